@@ -1,0 +1,82 @@
+package agents
+
+import (
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"drover.dev/drover/coordinator/internal/records"
+	"drover.dev/drover/coordinator/internal/store"
+	"drover.dev/drover/coordinator/internal/web"
+	"drover.dev/drover/pkg/agentapi"
+	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/certs"
+	"drover.dev/drover/pkg/wake"
+)
+
+// pollTime stays under the minute after which load balancers cut a quiet request.
+const pollTime = 40 * time.Second
+
+func software(s *store.State, _ *api.Machine) map[agentapi.Component]string {
+	return records.ClusterOf(s).Software
+}
+
+func desiredOf(s *store.State, m *api.Machine) *agentapi.Desired {
+	cluster := records.ClusterOf(s)
+	desired := &agentapi.Desired{Name: m.Name, Phase: m.Phase, Network: cluster.Network, OverlayIP: m.OverlayIP, PodCIDR: m.PodCIDR}
+	if m.Role == api.Adopted {
+		return desired
+	}
+	desired.Kubelet = &agentapi.Kubelet{
+		APIServer: cluster.APIServer, ClusterCA: cluster.ClusterCA, SandboxImage: cluster.SandboxImage, Software: software(s, m),
+		ProviderID: m.ID.ProviderID(), Labels: m.NodeLabels(), Taints: append(api.NodeTaints(m.Template.Taints), api.StartupTaint),
+		Reserved: records.SettingsOf(s).Scheduling.Reserve(m.Memory),
+	}
+	if m.Phase == api.Draining {
+		desired.Drain = &agentapi.Drain{Started: m.Removal.At, Voluntary: m.Removal.Voluntary}
+	}
+	return desired
+}
+
+func (s *Service) update(r *http.Request, since agentapi.Cursor) (update agentapi.Update, err error) {
+	state := s.Store.State()
+	m, err := caller(state, r)
+	if err != nil {
+		return update, err
+	}
+	desired := desiredOf(state, m)
+	encoded, err := json.Marshal(desired)
+	if update.Cursor.Desired = certs.Pin(encoded)[:16]; update.Cursor.Desired != since.Desired {
+		update.Desired = desired
+	}
+	peers, next := s.Mesh.Since(m.Name, store.Revision(since.Peers))
+	update.Peers, update.Cursor.Peers = peers, uint64(next)
+	return update, err
+}
+
+func (s *Service) poll(w http.ResponseWriter, r *http.Request, m *api.Machine) error {
+	defer s.Presence.Polling(m.ID)()
+	changed, stop := wake.Listen(&s.Mesh.PeersChanged, s.Mesh.MachineChanged(m.Name))
+	defer stop()
+	since := agentapi.Cursor{Desired: r.URL.Query().Get("desired")}
+	since.Peers, _ = strconv.ParseUint(r.URL.Query().Get("peers"), 10, 64) // a bad cursor gets everything
+	timeout := time.NewTimer(wait.Jitter(pollTime, 0.25))
+	defer timeout.Stop()
+	for expired := false; ; {
+		update, err := s.update(r, since)
+		if err != nil || expired || update.Desired != nil || !update.Peers.Empty() {
+			web.Reply(w, update, err)
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-timeout.C:
+			expired = true
+		case <-r.Context().Done():
+			return api.Errorf(http.StatusServiceUnavailable, "the coordinator is stopping")
+		}
+	}
+}

@@ -1,0 +1,53 @@
+package cloud
+
+import (
+	"sync"
+	"time"
+)
+
+// memoLife is short enough to notice a new image and long enough to cost no quota worth counting.
+const memoLife = 30 * time.Minute
+
+// Memo remembers lookups, so that a burst of launches makes each one once. The zero value is ready to use.
+type Memo[K comparable, V any] struct {
+	mu      sync.Mutex
+	entries map[K]*memoEntry[V]
+}
+
+type memoEntry[V any] struct {
+	get func() (V, error)
+	at  time.Time
+}
+
+// Get returns the remembered value, or looks it up. Concurrent callers share one lookup, and a failure is not kept.
+func (m *Memo[K, V]) Get(key K, lookUp func() (V, error)) (V, error) {
+	m.mu.Lock()
+	entry := m.entries[key]
+	if entry == nil || time.Since(entry.at) > memoLife {
+		if m.entries == nil {
+			m.entries = map[K]*memoEntry[V]{}
+		}
+		entry = &memoEntry[V]{get: sync.OnceValues(lookUp), at: time.Now()}
+		m.entries[key] = entry
+	}
+	m.mu.Unlock()
+	value, err := entry.get()
+	if err != nil {
+		m.Forget(key)
+	}
+	return value, err
+}
+
+// Forget drops a value.
+func (m *Memo[K, V]) Forget(key K) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.entries, key)
+}
+
+// Clear drops every value.
+func (m *Memo[K, V]) Clear() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clear(m.entries)
+}

@@ -1,0 +1,151 @@
+package enrol
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"drover.dev/drover/coordinator/internal/records"
+	"drover.dev/drover/coordinator/internal/store"
+	"drover.dev/drover/pkg/agentapi"
+	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/certs"
+)
+
+// application is an enrolment request that has passed the checks that need no records.
+type application struct {
+	agentapi.EnrolRequest
+	subject   string
+	enrolment api.Enrolment
+}
+
+// Enrol trades a token for a certificate. from is the address that the request came from.
+func (d *Desk) Enrol(ctx context.Context, r agentapi.EnrolRequest, from netip.Addr) (agentapi.Enrolled, error) {
+	subject, err := d.subjectOf(r.Token)
+	if err != nil {
+		return agentapi.Enrolled{}, err
+	}
+	request, err := certs.ParseRequest(r.CSR)
+	if err != nil {
+		return agentapi.Enrolled{}, api.Invalid("csr", "%v", err)
+	}
+	if key, err := base64.StdEncoding.Strict().DecodeString(string(r.WireGuardKey)); err != nil || len(key) != 32 || len(r.WireGuardKey) != 44 {
+		return agentapi.Enrolled{}, api.Invalid("wireGuardKey", "not a WireGuard public key")
+	}
+	if r.Hardware.Arch != api.AMD64 && r.Hardware.Arch != api.ARM64 {
+		return agentapi.Enrolled{}, api.Invalid("hardware.arch", "%q is not supported: use an amd64 or arm64 host", r.Hardware.Arch)
+	}
+	a := application{EnrolRequest: r, subject: subject, enrolment: api.Enrolment{
+		At: time.Now(), KeyHash: certs.HashKey(request.RawSubjectPublicKeyInfo), WireGuardKey: r.WireGuardKey,
+		Endpoint: endpoint(from, r.Hardware.Addresses, records.ClusterOf(d.Store.State()).Network.WireGuardPort),
+		Hardware: r.Hardware, AgentVersion: r.AgentVersion,
+	}}
+	if token := joinTokens.Get(d.Store.State(), api.JoinTokenID(subject)); token != nil && token.Role == api.Adopted {
+		if a.enrolment.Tunnelled, err = d.adoptable(ctx, a.nameUnder(token), r.Hardware.Addresses); err != nil {
+			return agentapi.Enrolled{}, err
+		}
+	}
+	var m *api.Machine
+	err = d.Store.Update(ctx, func(tx *store.Tx) (err error) {
+		m, err = d.admit(tx, a)
+		return err
+	})
+	if err != nil {
+		return agentapi.Enrolled{}, err
+	}
+	certificate, err := d.CA.SignAgent(request, m.Name, time.Now())
+	return agentapi.Enrolled{Name: m.Name, ID: m.ID, Certificate: certificate}, err
+}
+
+// endpoint is where the others first look for a machine: where its request came from, unless that is the
+// coordinator's own host.
+func endpoint(from netip.Addr, own []netip.Addr, port uint16) netip.AddrPort {
+	if from.IsLoopback() && len(own) > 0 {
+		from = own[0]
+	}
+	return netip.AddrPortFrom(from, port)
+}
+
+func (a application) nameUnder(token *api.JoinToken) api.MachineName {
+	return cmp.Or(token.Name, a.Name, api.MachineName(strings.ToLower(a.Hostname)))
+}
+
+func (d *Desk) admit(tx *store.Tx, a application) (*api.Machine, error) {
+	now, id := a.enrolment.At, api.MachineID(a.subject)
+	token := joinTokens.Get(tx.State, api.JoinTokenID(a.subject))
+	if token != nil {
+		id = token.UsedBy
+	}
+	m := machineWithID(tx.State, id)
+	switch {
+	case token != nil && now.After(token.Expires), token == nil && m != nil && now.After(m.JoinBy):
+		return nil, refuse("the join token has expired: create a new one with `drover tokens create`")
+	case token != nil && token.UsedBy == "":
+		return d.admitOwn(tx, a, token)
+	case m == nil || m.Phase.Leaving():
+		return nil, refuse("the join token is no longer valid: create a new one with `drover tokens create`")
+	case a.Name != "" && a.Name != m.Name:
+		return nil, refuse("the join token is for machine %s, not %s", m.Name, a.Name)
+	case m.Enrolment.KeyHash == a.enrolment.KeyHash:
+		// The same machine, whose first reply was lost.
+		return m, nil
+	case m.Enrolment.KeyHash != "":
+		return nil, refuse("the join token has been used by another host: create a new one with `drover tokens create`")
+	case a.Hardware.Arch != m.Arch:
+		return nil, refuse("machine %s was bought as %s, and this host is %s", m.Name, m.Arch, a.Hardware.Arch)
+	}
+	if err := checkKeyUnused(tx.State, a.WireGuardKey); err != nil {
+		return nil, err
+	}
+	records.EditMachine(tx, m, func(m *api.Machine) {
+		m.Enrolment = a.enrolment
+		m.Advance(api.Provisioned, now)
+	})
+	return m, nil
+}
+
+// checkKeyUnused stops one machine from taking over another's place in every peer list.
+func checkKeyUnused(s *store.State, key api.WireGuardKey) error {
+	if slices.ContainsFunc(records.Living(s), func(m *api.Machine) bool { return m.Enrolment.WireGuardKey == key }) {
+		return refuse("another machine has this WireGuard key: if this disk is a copy, delete /var/lib/drover-agent and join again")
+	}
+	return nil
+}
+
+func (d *Desk) admitOwn(tx *store.Tx, a application, token *api.JoinToken) (*api.Machine, error) {
+	name := a.nameUnder(token)
+	old := records.Machines.Get(tx.State, name)
+	switch {
+	case a.Name != "" && a.Name != name:
+		return nil, refuse("the join token is for machine %s, not %s", name, a.Name)
+	case len(name) > 63 || len(validation.IsDNS1123Subdomain(string(name))) > 0:
+		return nil, api.Invalid("name", "%q cannot name a node: pass --name with up to 63 lower-case letters, digits, dots and dashes", name)
+	case token.Role == api.Worker && d.View.Trouble() != nil:
+		return nil, api.Errorf(http.StatusServiceUnavailable, "cannot check that the name is free: %v", d.View.Trouble())
+	case old != nil && !old.Phase.Gone(), token.Role == api.Worker && d.View.Node(name) != nil:
+		return nil, api.Errorf(http.StatusConflict, "the name %s is taken: pass another --name, or delete that machine first", name)
+	}
+	if err := checkKeyUnused(tx.State, a.WireGuardKey); err != nil {
+		return nil, err
+	}
+	m := &api.Machine{
+		Name: name, Role: token.Role, Template: api.Template{Marks: token.Marks}, Enrolment: a.enrolment,
+		Offer: api.Offer{
+			OfferKey: api.OfferKey{Provider: api.SelfManaged, Region: token.Region, Zone: token.Zone, CapacityType: api.OnDemand},
+			Arch:     a.Hardware.Arch, CPU: a.Hardware.CPU, Memory: a.Hardware.Memory,
+		},
+	}
+	m.Enter(api.Provisioned, a.enrolment.At)
+	if err := records.NewAdmitter(tx).Admit(m); err != nil {
+		return nil, err
+	}
+	joinTokens.Edit(tx, token.ID, func(t *api.JoinToken) { t.UsedBy = m.ID })
+	return m, nil
+}

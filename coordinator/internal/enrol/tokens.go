@@ -1,0 +1,100 @@
+// Package enrol lets machines in: it issues join tokens and trades each for one certificate.
+//
+// A token is "<subject>.<secret>". The secret is derived from the subject with the seal key and never stored, so a
+// repeated create call carries the same user data. The subject is a machine's ID or a stored token's.
+package enrol
+
+import (
+	"context"
+	"crypto/subtle"
+	"net/http"
+	"strings"
+	"time"
+
+	"drover.dev/drover/coordinator/internal/kube"
+	"drover.dev/drover/coordinator/internal/pki"
+	"drover.dev/drover/coordinator/internal/records"
+	"drover.dev/drover/coordinator/internal/seal"
+	"drover.dev/drover/coordinator/internal/store"
+	"drover.dev/drover/pkg/api"
+)
+
+const joinTokens store.Table[api.JoinTokenID, api.JoinToken] = "joinTokens"
+
+// Desk issues and redeems join tokens.
+type Desk struct {
+	Store *store.Store
+	Key   *seal.Key
+	CA    *pki.CA
+	View  *kube.View
+}
+
+func (d *Desk) token(subject string) string {
+	return subject + "." + d.Key.Derive(seal.Purpose("join "+subject))
+}
+
+func refuse(format string, args ...any) error {
+	return api.Errorf(http.StatusForbidden, format, args...)
+}
+
+func (d *Desk) subjectOf(token string) (string, error) {
+	subject, _, _ := strings.Cut(token, ".")
+	if subtle.ConstantTimeCompare([]byte(token), []byte(d.token(subject))) != 1 {
+		return "", refuse("the join token is not one of this coordinator's: copy it again, whole")
+	}
+	return subject, nil
+}
+
+func (d *Desk) invitation(subject string, expires time.Time) api.Invitation {
+	return api.Invitation{
+		ID: api.JoinTokenID(subject), Servers: records.ClusterOf(d.Store.State()).Servers,
+		CAPin: d.CA.Pin(), Token: d.token(subject), Expires: expires,
+	}
+}
+
+// InvitationFor returns what a bought machine joins with.
+func (d *Desk) InvitationFor(m *api.Machine) api.Invitation {
+	return d.invitation(string(m.ID), m.JoinBy)
+}
+
+// Invite issues a token for one self-managed machine.
+func (d *Desk) Invite(ctx context.Context, spec api.JoinTokenSpec) (api.Invitation, error) {
+	spec.Default()
+	if err := spec.Validate(); err != nil {
+		return api.Invitation{}, err
+	}
+	now := time.Now()
+	token := api.JoinToken{ID: api.JoinTokenID(records.RandomID(10)), JoinTokenSpec: spec, Expires: now.Add(spec.TTL.Std())}
+	err := d.Store.Update(ctx, func(tx *store.Tx) error {
+		for _, old := range joinTokens.All(tx.State) {
+			if now.After(old.Expires) {
+				joinTokens.Delete(tx, old.ID)
+			}
+		}
+		joinTokens.Put(tx, token.ID, &token)
+		return nil
+	})
+	return d.invitation(string(token.ID), token.Expires), err
+}
+
+// Booting returns the bought machine that a token is still good for.
+func (d *Desk) Booting(token string) (*api.Machine, error) {
+	subject, err := d.subjectOf(token)
+	if err != nil {
+		return nil, err
+	}
+	m := machineWithID(d.Store.State(), api.MachineID(subject))
+	if m == nil || !m.Phase.Starting() || m.Enrolment.KeyHash != "" {
+		return nil, refuse("the join token is no longer valid")
+	}
+	return m, nil
+}
+
+func machineWithID(s *store.State, id api.MachineID) *api.Machine {
+	for _, m := range records.Living(s) {
+		if m.ID == id {
+			return m
+		}
+	}
+	return nil
+}

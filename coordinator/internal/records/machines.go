@@ -1,0 +1,82 @@
+package records
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"drover.dev/drover/coordinator/internal/store"
+	"drover.dev/drover/pkg/api"
+)
+
+// Living returns the machines that are not gone, by name.
+func Living(s *store.State) []*api.Machine {
+	return slices.DeleteFunc(Machines.All(s), func(m *api.Machine) bool { return m.Phase.Gone() })
+}
+
+// EditMachine changes a machine, unless its name has since passed to another.
+func EditMachine(tx *store.Tx, m *api.Machine, edit func(*api.Machine)) {
+	Machines.Edit(tx, m.Name, func(stored *api.Machine) {
+		if stored.ID == m.ID {
+			edit(stored)
+		}
+	})
+}
+
+// Usage is what counts against the limits.
+type Usage struct {
+	Total   api.Usage
+	ByFleet map[api.FleetName]api.Usage
+}
+
+// UsageOf counts every bought machine that is not gone.
+func UsageOf(s *store.State) *Usage {
+	u := &Usage{ByFleet: map[api.FleetName]api.Usage{}}
+	for _, m := range Living(s) {
+		if !m.SelfManaged() {
+			u.Add(m.Fleet, &m.Offer)
+		}
+	}
+	return u
+}
+
+// Add counts one more machine.
+func (u *Usage) Add(fleet api.FleetName, o *api.Offer) {
+	u.Total, u.ByFleet[fleet] = u.Total.With(o), u.ByFleet[fleet].With(o)
+}
+
+// RandomID returns so many lower-case letters and digits, up to 26.
+func RandomID(length int) string { return strings.ToLower(rand.Text()[:length]) }
+
+// Admitter gives new machines their ID and overlay address, within one transaction.
+type Admitter struct {
+	tx      *store.Tx
+	overlay netip.Prefix
+	taken   map[netip.Addr]bool
+	last    netip.Addr
+}
+
+// NewAdmitter reads which addresses are in use.
+func NewAdmitter(tx *store.Tx) *Admitter {
+	overlay := ClusterOf(tx.State).Network.Overlay
+	a := &Admitter{tx: tx, overlay: overlay, taken: map[netip.Addr]bool{}, last: overlay.Addr()}
+	for _, m := range Living(tx.State) {
+		a.taken[m.OverlayIP] = true
+	}
+	return a
+}
+
+// Admit completes a new machine and writes it.
+func (a *Admitter) Admit(m *api.Machine) error {
+	for a.last = a.last.Next(); a.taken[a.last]; {
+		a.last = a.last.Next()
+	}
+	if !a.overlay.Contains(a.last.Next()) {
+		return fmt.Errorf("the overlay range %s has no free address: delete a machine first", a.overlay)
+	}
+	m.ID, m.OverlayIP = api.MachineID(RandomID(20)), a.last
+	Machines.Put(a.tx, m.Name, m)
+	return nil
+}

@@ -1,0 +1,71 @@
+// Package seal encrypts the secrets that go into the store, with a key that stays outside it.
+package seal
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+)
+
+// KeySize is the length of a key in bytes.
+const KeySize = 32
+
+// Sealed is a secret that only the key opens.
+type Sealed []byte
+
+// Purpose binds a secret to its place, so that one cannot be passed off as another.
+type Purpose string
+
+// Key seals and opens secrets.
+type Key struct {
+	raw  []byte
+	aead cipher.AEAD
+}
+
+// Generate returns the bytes of a new key.
+func Generate() []byte {
+	raw := make([]byte, KeySize)
+	_, _ = rand.Read(raw) // never fails
+	return raw
+}
+
+// NewKey wraps the bytes of a key.
+func NewKey(raw []byte) (*Key, error) {
+	if len(raw) != KeySize {
+		return nil, fmt.Errorf("the seal key has %d bytes instead of %d: restore the file from your copy", len(raw), KeySize)
+	}
+	block, err := aes.NewCipher(raw)
+	if err != nil {
+		return nil, err
+	}
+	aead, err := cipher.NewGCMWithRandomNonce(block)
+	return &Key{raw: raw, aead: aead}, err
+}
+
+// Seal encrypts a secret.
+func (k *Key) Seal(purpose Purpose, secret []byte) Sealed {
+	return k.aead.Seal(nil, nil, secret, []byte(purpose))
+}
+
+// Open decrypts what Seal made for the same purpose.
+func (k *Key) Open(purpose Purpose, sealed Sealed) ([]byte, error) {
+	secret, err := k.aead.Open(nil, nil, sealed, []byte(purpose))
+	if err != nil {
+		return nil, errors.New("the seal key does not open this data: use the seal.key that belongs to it")
+	}
+	return secret, nil
+}
+
+// Derive returns a secret that is always the same for one purpose, so that it need not be stored.
+func (k *Key) Derive(purpose Purpose) string {
+	secret, err := hkdf.Key(sha256.New, k.raw, nil, string(purpose), 20)
+	if err != nil {
+		panic(err) // only for lengths that SHA-256 cannot give
+	}
+	return hex.EncodeToString(secret)
+}

@@ -1,0 +1,67 @@
+// Package web turns the coordinator's errors and values into HTTP replies.
+package web
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+
+	"drover.dev/drover/coordinator/internal/store"
+	"drover.dev/drover/pkg/api"
+)
+
+// MaxBody is the largest request that is read, far above any real one.
+const MaxBody = 1 << 20
+
+// Refusal gives an error its HTTP status.
+func Refusal(err error) *api.Error {
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
+		return refusal
+	}
+	if problems, ok := errors.AsType[api.Problems](err); ok {
+		return &api.Error{Status: http.StatusUnprocessableEntity, Message: "the request is not valid", Problems: problems}
+	}
+	if errors.Is(err, store.ErrNotLeader) {
+		return &api.Error{Status: http.StatusServiceUnavailable, Message: err.Error()}
+	}
+	return &api.Error{Status: http.StatusInternalServerError, Message: err.Error()}
+}
+
+// Fail writes an error as the reply.
+func Fail(w http.ResponseWriter, err error) {
+	refusal := Refusal(err)
+	write(w, refusal.Status, refusal)
+}
+
+// Reply writes a value, or the error that came with it.
+func Reply[T any](w http.ResponseWriter, value T, err error) {
+	if err != nil {
+		Fail(w, err)
+		return
+	}
+	write(w, http.StatusOK, value)
+}
+
+func write[T any](w http.ResponseWriter, status int, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // the caller has hung up
+}
+
+// Read decodes a request's JSON. It passes over unknown fields, so that a newer agent can talk to this coordinator.
+func Read[T any](w http.ResponseWriter, r *http.Request) (value T, err error) {
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, MaxBody)).Decode(&value); err != nil {
+		return value, api.Errorf(http.StatusBadRequest, "cannot read the request: %v", err)
+	}
+	return value, nil
+}
+
+// Bearer returns a request's bearer token, or "".
+func Bearer(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}

@@ -1,0 +1,15 @@
+// Package deploy holds the manifests that the programs apply themselves.
+package deploy
+
+import _ "embed"
+
+// The names that RBAC gives to the coordinator's namespace, and to its ServiceAccount and Secret.
+const (
+	Namespace   = "drover-system"
+	Coordinator = "drover-coordinator"
+)
+
+// RBAC is the coordinator's identity and permissions.
+//
+//go:embed rbac.yaml
+var RBAC []byte

@@ -1,0 +1,70 @@
+# The coordinator's identity and all that it may do. `drover-coordinator init` applies this file.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: drover-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: drover-coordinator
+  namespace: drover-system
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: drover-coordinator
+  namespace: drover-system
+  annotations:
+    kubernetes.io/service-account.name: drover-coordinator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: drover-coordinator
+rules:
+  # See what needs room.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch]
+  # Lift the startup taint, cordon, and remove the Node of a deleted machine.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch, delete]
+  # Drain a node whose agent is gone.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  # Find the API server on an adopted host.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    resourceNames: [kubernetes]
+    verbs: [get]
+  # Get kubelets their certificates.
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests]
+    verbs: [create, list, watch]
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests/approval]
+    verbs: [update]
+  - apiGroups: [certificates.k8s.io]
+    resources: [signers]
+    resourceNames: [kubernetes.io/kube-apiserver-client-kubelet, kubernetes.io/kubelet-serving]
+    verbs: [approve]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: drover-coordinator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: drover-coordinator
+subjects:
+  - kind: ServiceAccount
+    name: drover-coordinator
+    namespace: drover-system

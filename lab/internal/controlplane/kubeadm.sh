@@ -1,0 +1,41 @@
+cat >/root/kubeadm.yaml <<END
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: v$1
+imageRepository: registry.lab.test
+encryptionAlgorithm: ECDSA-P256
+networking: {podSubnet: $2, serviceSubnet: $3}
+etcd:
+  local:
+    extraArgs: [{name: unsafe-no-fsync, value: "true"}]
+apiServer:
+  certSANs: [127.0.0.1]
+  extraArgs: [{name: kubelet-certificate-authority, value: /etc/kubernetes/pki/ca.crt}]
+controllerManager:
+  extraArgs: [{name: leader-elect, value: "false"}]
+scheduler:
+  extraArgs: [{name: leader-elect, value: "false"}]
+---
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+serverTLSBootstrap: true
+# The disk is the host's, however full that is.
+imageGCHighThresholdPercent: 100
+evictionHard: {memory.available: 100Mi}
+---
+apiVersion: kubeproxy.config.k8s.io/v1alpha1
+kind: KubeProxyConfiguration
+mode: nftables
+conntrack: {maxPerCore: 0, tcpEstablishedTimeout: 0s, tcpCloseWaitTimeout: 0s}
+END
+kubeadm init --config /root/kubeadm.yaml --ignore-preflight-errors=SystemVerification >&2
+mkdir -p /root/.kube
+cp /etc/kubernetes/admin.conf /root/.kube/config
+{
+	# The lab's CoreDNS may be older than the cache's `disable` option.
+	kubectl -n kube-system get configmap coredns -o yaml | grep -vE '^ +disable ' | kubectl replace -f -
+	# Drover leaves an adopted host's kubelet alone, so its serving certificate is the administrator's to approve.
+	until request=$(kubectl get csr -o name --field-selector spec.signerName=kubernetes.io/kubelet-serving | grep .); do sleep 0.5; done
+	kubectl certificate approve $request
+} >&2
+cat /etc/kubernetes/admin.conf

@@ -1,0 +1,21 @@
+name: drover-coordinator
+arch: ${ARCH}
+version: ${VERSION}
+section: admin
+maintainer: Drover maintainers <maintainers@drover.dev>
+description: |-
+  coordinator for Drover
+  Buys the cheapest machines that a Kubernetes cluster's pods need, and removes idle ones.
+depends: [systemd, ca-certificates]
+recommends: [drover]
+deb:
+  compression: zstd
+contents:
+  - {src: "dist/${ARCH}/drover-coordinator", dst: /usr/bin/drover-coordinator, expand: true}
+  - {src: "dist/drover-agent_*.deb", dst: /usr/share/drover/packages/}
+  - {src: systemd/drover-coordinator.service, dst: /lib/systemd/system/}
+  - {src: packaging/coordinator/sysusers.conf, dst: /usr/lib/sysusers.d/drover.conf}
+scripts:
+  postinstall: packaging/coordinator/postinst
+  preremove: packaging/coordinator/prerm
+  postremove: packaging/coordinator/postrm

@@ -1,0 +1,130 @@
+// Package agentapi is the protocol between an agent and the coordinator.
+//
+// The agent makes every connection. After enrolling with a token it proves who it is by its certificate alone, so no
+// message names a machine.
+package agentapi
+
+import (
+	"net/netip"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/drain"
+)
+
+// The coordinator's paths for agents. The first four need no certificate.
+const (
+	PathCA                 = "/agent/v1/ca/"
+	PathPackage            = "/agent/v1/package/"
+	PathBootReport         = "/agent/v1/boot-report"
+	PathEnrol              = "/agent/v1/enrol"
+	PathDesired            = "/agent/v1/desired"
+	PathReport             = "/agent/v1/report"
+	PathKubeletCertificate = "/agent/v1/kubelet-certificate"
+	PathArtifacts          = "/agent/v1/artifacts/"
+)
+
+// EnrolRequest trades a join token for a certificate.
+type EnrolRequest struct {
+	Token string `json:"token"`
+	// Name is the name that the host asks for, or empty to take the token's or its host name.
+	Name         api.MachineName  `json:"name,omitempty"`
+	Hostname     string           `json:"hostname"`
+	CSR          []byte           `json:"csr"`
+	WireGuardKey api.WireGuardKey `json:"wireGuardKey"`
+	Hardware     api.Hardware     `json:"hardware"`
+	AgentVersion string           `json:"agentVersion"`
+}
+
+// Enrolled is the machine's identity.
+type Enrolled struct {
+	Name        api.MachineName `json:"name"`
+	ID          api.MachineID   `json:"id"`
+	Certificate []byte          `json:"certificate"`
+}
+
+// Desired is everything that the coordinator wants of a machine, its peers apart.
+type Desired struct {
+	Name      api.MachineName `json:"name"`
+	Phase     api.Phase       `json:"phase"`
+	Network   api.Network     `json:"network"`
+	OverlayIP netip.Addr      `json:"overlayIP"`
+	PodCIDR   netip.Prefix    `json:"podCIDR,omitzero"`
+	// Kubelet is nil on an adopted host.
+	Kubelet *Kubelet `json:"kubelet,omitempty"`
+	Drain   *Drain   `json:"drain,omitempty"`
+}
+
+// Kubelet says what to install and how the node registers.
+type Kubelet struct {
+	APIServer  string            `json:"apiServer"`
+	ClusterCA  []byte            `json:"clusterCA"`
+	ProviderID string            `json:"providerID"`
+	Labels     map[string]string `json:"labels"`
+	Taints     []corev1.Taint    `json:"taints"`
+	Reserved   api.Reserved      `json:"reserved"`
+	// SandboxImage is the pause image.
+	SandboxImage string `json:"sandboxImage"`
+	// Software is the wanted version of each component.
+	Software map[Component]string `json:"software"`
+}
+
+// Component is a piece of node software that the coordinator caches.
+type Component string
+
+// The components of a node.
+const (
+	ComponentKubelet    Component = "kubelet"
+	ComponentContainerd Component = "containerd"
+	ComponentRunc       Component = "runc"
+	ComponentCNI        Component = "cni-plugins"
+)
+
+// Program is one executable of a component.
+type Program struct {
+	Name   string `json:"name"`
+	SHA256 string `json:"sha256"`
+}
+
+// Drain asks the agent to empty its node.
+type Drain struct {
+	// Started tells one drain from the next.
+	Started   time.Time `json:"started"`
+	Voluntary bool      `json:"voluntary"`
+}
+
+// Update answers a poll: what changed since the cursor that was sent.
+type Update struct {
+	Cursor Cursor `json:"cursor"`
+	// Desired is nil when it has not changed.
+	Desired *Desired    `json:"desired,omitempty"`
+	Peers   PeerChanges `json:"peers"`
+}
+
+// Cursor says what an agent has seen. The zero value asks for everything.
+type Cursor struct {
+	Desired string `json:"desired"`
+	Peers   uint64 `json:"peers"`
+}
+
+// Report is what an agent says of its own machine.
+type Report struct {
+	// Bootstrapped means that the overlay is up and, on a worker, the kubelet has been started.
+	Bootstrapped bool         `json:"bootstrapped"`
+	Activity     string       `json:"activity,omitempty"`
+	Error        string       `json:"error,omitempty"`
+	Drain        *DrainReport `json:"drain,omitempty"`
+}
+
+// DrainReport is the progress of the drain that started at a given time.
+type DrainReport struct {
+	Started time.Time `json:"started"`
+	drain.Progress
+}
+
+// Certificate carries a request for a certificate one way, and the certificate the other, in PEM.
+type Certificate struct {
+	PEM []byte `json:"pem"`
+}

@@ -1,0 +1,88 @@
+package api
+
+import (
+	"fmt"
+	"time"
+)
+
+// FleetName names a Fleet.
+type FleetName string
+
+// maxFleetName leaves room for a machine's suffix in a 63-character host name.
+const maxFleetName = 50
+
+// Fleet says which machines may be bought and how they are set up.
+type Fleet struct {
+	TypeMeta
+	Metadata FleetMeta   `json:"metadata"`
+	Spec     FleetSpec   `json:"spec"`
+	Status   FleetStatus `json:"status,omitzero"`
+}
+
+// FleetMeta identifies a Fleet and one version of it.
+type FleetMeta struct {
+	Name              FleetName `json:"name"`
+	ResourceVersion   string    `json:"resourceVersion,omitempty" doc:"When given in a write, the write is refused if the Fleet has changed since."`
+	CreationTimestamp time.Time `json:"creationTimestamp,omitzero"`
+	UpdateTimestamp   time.Time `json:"updateTimestamp,omitzero"`
+	DeletionTimestamp time.Time `json:"deletionTimestamp,omitzero"`
+}
+
+// FleetSpec is the operator's wish.
+type FleetSpec struct {
+	Description string `json:"description,omitempty"`
+	Selection
+	Template    Template  `json:"template,omitzero"`
+	Limits      Limits    `json:"limits,omitzero"`
+	ScaleDown   ScaleDown `json:"scaleDown,omitzero"`
+	JoinTimeout *Duration `json:"joinTimeout,omitempty" doc:"A machine that is not Ready after this long is deleted. Default 15m."`
+}
+
+// FleetState sums up what a Fleet is doing.
+type FleetState string
+
+// The states of a Fleet.
+const (
+	FleetRunning     FleetState = "Running"
+	FleetScalingUp   FleetState = "ScalingUp"
+	FleetScalingDown FleetState = "ScalingDown"
+	FleetUpdating    FleetState = "Updating"
+	FleetFailed      FleetState = "Failed"
+)
+
+// FleetStatus is computed by the coordinator, and ignored in a write.
+type FleetStatus struct {
+	State      FleetState `json:"state"`
+	Message    string     `json:"message,omitempty"`
+	Provider   Provider   `json:"provider"`
+	Machines   int        `json:"machines"`
+	Ready      int        `json:"ready"`
+	Offers     int        `json:"offers"`
+	HourlyCost Money      `json:"hourlyCost"`
+	Currency   Currency   `json:"currency"`
+}
+
+// Deleting reports whether the Fleet goes away once its machines have.
+func (f *Fleet) Deleting() bool { return !f.Metadata.DeletionTimestamp.IsZero() }
+
+// Default fills in what the operator left out.
+func (f *Fleet) Default() {
+	orDefault(&f.Spec.Limits.Machines, DefaultMachineLimit)
+	orDefault(&f.Spec.JoinTimeout, Duration(15*time.Minute))
+	f.Spec.ScaleDown.setDefaults()
+}
+
+// Validate returns the Problems of a Fleet whose defaults are filled in.
+func (f *Fleet) Validate() error {
+	var p Problems
+	f.validate(KindFleet, &p)
+	p.CheckName("metadata.name", string(f.Metadata.Name), maxFleetName)
+	checkRange(&p, "spec.joinTimeout", *f.Spec.JoinTimeout, Duration(time.Second), Duration(2*time.Hour))
+	f.Spec.validateSelection(&p)
+	f.Spec.Template.validate(&p)
+	f.Spec.Limits.validate("spec.limits", &p)
+	f.Spec.ScaleDown.validate(&p)
+	return p.Err()
+}
+
+func indexed(field string, i int) string { return fmt.Sprintf("%s[%d]", field, i) }

@@ -1,0 +1,97 @@
+package api
+
+import (
+	"maps"
+	"net/netip"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// MachineName names a machine and its Node. A name can be used again once its machine is gone.
+type MachineName string
+
+// MachineID identifies a machine for good.
+type MachineID string
+
+// ServerID is a cloud's name for a server.
+type ServerID string
+
+// Role says what the agent does on a host.
+type Role string
+
+const (
+	// Worker hosts get their kubelet from the agent.
+	Worker Role = "worker"
+	// Adopted hosts have a kubelet already, and only join the overlay.
+	Adopted Role = "adopt"
+)
+
+// Machine is one node for its whole life, whichever server carries it.
+type Machine struct {
+	Name    MachineName `json:"name"`
+	ID      MachineID   `json:"id"`
+	Role    Role        `json:"role"`
+	Phase   Phase       `json:"phase"`
+	Fleet   FleetName   `json:"fleet" doc:"Empty for a self-managed machine."`
+	Account AccountName `json:"account,omitempty"`
+	Offer
+	Stages   []Stage   `json:"stages"`
+	Reason   string    `json:"reason,omitempty" doc:"Why the machine was bought."`
+	Template Template  `json:"template,omitzero" doc:"How the machine was set up."`
+	JoinBy   time.Time `json:"joinBy,omitzero"`
+
+	Server    Server       `json:"server,omitzero"`
+	OverlayIP netip.Addr   `json:"overlayIP"`
+	PodCIDR   netip.Prefix `json:"podCIDR,omitzero"`
+	Enrolment Enrolment    `json:"enrolment,omitzero"`
+	Removal   *Removal     `json:"removal,omitempty"`
+	Live      Live         `json:"live,omitzero"`
+}
+
+// Server is what the cloud has told about a machine's server.
+type Server struct {
+	ID        ServerID   `json:"id"`
+	PublicIP  netip.Addr `json:"publicIP,omitzero"`
+	PrivateIP netip.Addr `json:"privateIP,omitzero"`
+	CreatedAt time.Time  `json:"createdAt"`
+}
+
+// Removal is the intent to take a machine away.
+type Removal struct {
+	Reason string    `json:"reason"`
+	At     time.Time `json:"at"`
+	// Voluntary removals are Drover's own idea, and are called off when the drain cannot finish.
+	Voluntary bool      `json:"voluntary,omitempty"`
+	Failed    bool      `json:"failed,omitempty" doc:"The machine ends as Failed rather than Deleted."`
+	DrainBy   time.Time `json:"drainBy,omitzero"`
+	LeftPods  []string  `json:"leftPods,omitempty" doc:"What was still running when the drain's time ran out."`
+}
+
+// Live is what the coordinator sees of a machine right now. It is never stored.
+type Live struct {
+	AgentConnected bool   `json:"agentConnected"`
+	NodeReady      bool   `json:"nodeReady"`
+	Cordoned       bool   `json:"cordoned"`
+	Pods           int    `json:"pods"`
+	Activity       string `json:"activity,omitempty"`
+	Error          string `json:"error,omitempty"`
+}
+
+// ProviderID is the Node's spec.providerID.
+func (id MachineID) ProviderID() string { return "drover://" + string(id) }
+
+// SelfManaged reports whether the machine is the operator's own.
+func (m *Machine) SelfManaged() bool { return m.Fleet == "" }
+
+// NodeLabels returns every label that Drover gives the machine's Node.
+func (m *Machine) NodeLabels() labels.Set { return NodeLabels(&m.Offer, m.Fleet, m.Template.Labels) }
+
+// NodeLabels returns the labels of a node made from an offer, for a Fleet with its own labels.
+func NodeLabels(o *Offer, fleet FleetName, own map[string]string) labels.Set {
+	set := o.Labels()
+	set[LabelFleet] = string(fleet)
+	maps.DeleteFunc(set, func(_, value string) bool { return value == "" })
+	maps.Copy(set, own)
+	return set
+}

@@ -1,0 +1,48 @@
+// Package client is the Go client of Drover's HTTP API. A refusal is an *api.Error.
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/transport"
+)
+
+// Client calls a coordinator with an operator's token.
+type Client struct {
+	t *transport.Transport
+}
+
+// New returns a client without connecting.
+func New(cfg Config) (*Client, error) {
+	t, err := transport.New(transport.Config{Servers: cfg.Servers, CA: []byte(cfg.CA), Token: cfg.Token})
+	if err != nil {
+		return nil, err
+	}
+	return &Client{t: t}, nil
+}
+
+// Status sums up the cluster.
+func (c *Client) Status(ctx context.Context) (api.Status, error) {
+	return transport.Get[api.Status](ctx, c.t, "/v1/status")
+}
+
+// Settings returns the cluster-wide settings.
+func (c *Client) Settings(ctx context.Context) (api.Settings, error) {
+	return transport.Get[api.Settings](ctx, c.t, "/v1/settings")
+}
+
+// ApplySettings replaces the cluster-wide settings.
+func (c *Client) ApplySettings(ctx context.Context, s api.Settings) (api.Settings, error) {
+	return transport.Call[api.Settings](ctx, c.t, http.MethodPut, "/v1/settings", s)
+}
+
+func item[N ~string](collection string, name N) string {
+	return "/v1/" + collection + "/" + url.PathEscape(string(name))
+}
+
+func remove[Out any](ctx context.Context, c *Client, path string) (Out, error) {
+	return transport.Call[Out](ctx, c.t, http.MethodDelete, path, transport.None{})
+}
