@@ -39,3 +39,7 @@ demo:
 
 clean:
 	rm -rf bin dist
+
+.NOTPARALLEL:
+
+include mk/*.mk

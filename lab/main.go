@@ -3,14 +3,10 @@ package main
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -24,9 +20,9 @@ import (
 func main() {
 	root := &cobra.Command{
 		Use: "drover-lab", Short: "Run a Kubernetes cluster, emulated clouds and Drover on this host",
-		Long: "Run a Kubernetes cluster, emulated clouds and Drover on this host.\n\nDROVER_LAB_DIR names the lab's directory.",
+		Long: "Run a Kubernetes cluster, emulated clouds and Drover on this host.\n\nDROVER_LAB_DIR names the lab's directory. With DROVER_LAB_KEEP set, a lab that fails to start is left running.",
 	}
-	root.AddCommand(upCommand(), envCommand(), serversCommand(), execCommand(), &cobra.Command{
+	root.AddCommand(upCommand(), envCommand(), &cobra.Command{
 		Use: "kill NAME|leader", Short: "Power off a machine, or kill -9 the leading coordinator", Args: cobra.ExactArgs(1),
 		RunE: inLab(func(ctx context.Context, lab remote.Lab, args []string) error {
 			_, err := remote.Kill.Call(ctx, lab, args[0])
@@ -41,6 +37,8 @@ func main() {
 			return world.Serve(cmd.Context(), remote.Lab(args[0]), os.Stdout)
 		},
 	})
+	root.AddCommand(hostCommands()...)
+	root.AddCommand(cloudCommands()...)
 	os.Exit(command.Run(root))
 }
 
@@ -88,6 +86,7 @@ func upCommand() *cobra.Command {
 	flags.BoolVar(&o.Simulated, "simulated", false, "simulate the machines, which needs no root")
 	flags.StringSliceVar(&clouds, "cloud", []string{string(api.Hetzner)}, "the clouds to emulate")
 	flags.StringVar(&o.Catalog, "catalog", "", "a CSV price list to sell instead of the lab's own")
+	flags.IntVar(&o.Coordinators, "coordinators", 1, "how many coordinators to run")
 	flags.BoolVar(&o.NoFleets, "no-fleets", false, "add the cloud accounts, but no Fleet")
 	return cmd
 }
@@ -105,52 +104,6 @@ func envCommand() *cobra.Command {
 				fmt.Printf("export %s=%s\n", name, bootscript.Quote(value))
 			}
 			return nil
-		}),
-	}
-}
-
-func serversCommand() *cobra.Command {
-	var output string
-	cmd := &cobra.Command{
-		Use: "servers", Short: "List what the clouds really hold", Args: cobra.NoArgs,
-		RunE: inLab(func(ctx context.Context, lab remote.Lab, _ []string) error {
-			servers, err := remote.Servers.Call(ctx, lab, remote.None{})
-			if err != nil {
-				return err
-			}
-			if output == "json" {
-				return json.NewEncoder(os.Stdout).Encode(servers)
-			}
-			table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-			_, _ = fmt.Fprintln(table, "NAME\tCLOUD\tTYPE\tADDRESS\tCOST/HOUR")
-			for _, s := range servers {
-				_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", s.Name, s.Cloud, s.Type, s.Addresses.Public, s.HourlyCost)
-			}
-			return table.Flush()
-		}),
-	}
-	cmd.Flags().StringVarP(&output, "output", "o", "table", "table or json")
-	return cmd
-}
-
-func execCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "exec NAME -- COMMAND...", Short: "Run a command inside a real machine", Args: cobra.MinimumNArgs(2),
-		RunE: inLab(func(ctx context.Context, lab remote.Lab, args []string) error {
-			info, err := remote.GetInfo.Call(ctx, lab, remote.None{})
-			if err != nil {
-				return err
-			}
-			if info.Simulated {
-				return errors.New("simulated machines run nothing: start the lab as root, without --simulated")
-			}
-			cmd := lab.Exec(ctx, args[0], args[1:]...)
-			cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-			err = cmd.Run()
-			if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-				os.Exit(exit.ExitCode())
-			}
-			return err
 		}),
 	}
 }

@@ -127,6 +127,12 @@ func (l Lab) Down(ctx context.Context) error {
 	return os.RemoveAll(string(l))
 }
 
+// Real reports whether the lab is running with real machines.
+func (l Lab) Real() bool {
+	_, err := os.Stat(container.RuncRoot(string(l)))
+	return err == nil && l.pid() != 0
+}
+
 // Exec returns a command that runs inside a real machine.
 func (l Lab) Exec(ctx context.Context, machine string, command ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, "nsenter", append([]string{

@@ -32,10 +32,10 @@ type FleetMeta struct {
 type FleetSpec struct {
 	Description string `json:"description,omitempty"`
 	Selection
-	Template    Template  `json:"template,omitzero"`
-	Limits      Limits    `json:"limits,omitzero"`
-	ScaleDown   ScaleDown `json:"scaleDown,omitzero"`
-	JoinTimeout *Duration `json:"joinTimeout,omitempty" doc:"A machine that is not Ready after this long is deleted. Default 15m."`
+	Template  Template  `json:"template,omitzero"`
+	Limits    Limits    `json:"limits,omitzero"`
+	ScaleDown ScaleDown `json:"scaleDown,omitzero"`
+	Upkeep
 }
 
 // FleetState sums up what a Fleet is doing.
@@ -68,7 +68,8 @@ func (f *Fleet) Deleting() bool { return !f.Metadata.DeletionTimestamp.IsZero() 
 // Default fills in what the operator left out.
 func (f *Fleet) Default() {
 	orDefault(&f.Spec.Limits.Machines, DefaultMachineLimit)
-	orDefault(&f.Spec.JoinTimeout, Duration(15*time.Minute))
+	f.Spec.defaultSelection()
+	f.Spec.defaultUpkeep()
 	f.Spec.ScaleDown.setDefaults()
 }
 
@@ -77,7 +78,7 @@ func (f *Fleet) Validate() error {
 	var p Problems
 	f.validate(KindFleet, &p)
 	p.CheckName("metadata.name", string(f.Metadata.Name), maxFleetName)
-	checkRange(&p, "spec.joinTimeout", *f.Spec.JoinTimeout, Duration(time.Second), Duration(2*time.Hour))
+	f.Spec.validateUpkeep(&p)
 	f.Spec.validateSelection(&p)
 	f.Spec.Template.validate(&p)
 	f.Spec.Limits.validate("spec.limits", &p)

@@ -63,7 +63,9 @@ func (s *Selection) Select(offers []Offer) []Offer {
 	return allowed
 }
 
-func (s *Selection) validateSelection(p *Problems) {
+func (*FleetSpec) defaultSelection() {}
+
+func (s *FleetSpec) validateSelection(p *Problems) {
 	if s.Account == "" {
 		p.Add("spec.account", "missing: name an account from `drover accounts list`")
 	}

@@ -38,6 +38,7 @@ func NodeTaints(taints []Taint) []corev1.Taint {
 
 func (t *Template) validate(p *Problems) {
 	t.Check("spec.template.", p)
+	t.validateServer(p)
 }
 
 // Check adds the problems of the labels and taints, whose fields' paths start with prefix.

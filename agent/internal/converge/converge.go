@@ -13,8 +13,6 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 
 	"drover.dev/drover/agent/internal/kubelet"
-	"drover.dev/drover/agent/internal/overlay"
-	"drover.dev/drover/agent/internal/podnet"
 	"drover.dev/drover/agent/internal/software"
 	"drover.dev/drover/agent/internal/state"
 	"drover.dev/drover/pkg/agentapi"
@@ -144,48 +142,4 @@ func (a *agent) note(part string, err error) {
 			r.Error = all.Error()
 		}
 	})
-}
-
-func (a *agent) applyNetwork(ctx context.Context, orders *state.Orders) error {
-	d := orders.Desired
-	mtu, err := overlay.Apply(ctx, overlay.Config{Key: a.keys.WireGuard, Desired: d, Peers: orders.Peers})
-	if err != nil {
-		return err
-	}
-	if !a.overlayUp.Swap(true) {
-		a.nodeChanged.Notify()
-	}
-	if !d.PodCIDR.IsValid() {
-		return nil
-	}
-	if d.Kubelet == nil {
-		if _, err := a.node.Installer.Ensure(ctx, agentapi.ComponentCNI, ""); err != nil {
-			return err
-		}
-	}
-	return podnet.Apply(d.PodCIDR, mtu)
-}
-
-func (a *agent) applyNode(ctx context.Context, orders *state.Orders) error {
-	d := orders.Desired
-	if d.Kubelet != nil {
-		a.session.Edit(func(r *agentapi.Report) {
-			if !r.Bootstrapped {
-				r.Activity = "installing containerd and the kubelet"
-			}
-		})
-		if err := a.node.Prepare(ctx, d); err != nil {
-			return err
-		}
-	}
-	if !a.overlayUp.Load() {
-		return nil
-	}
-	if d.Kubelet != nil {
-		if err := a.node.Start(ctx); err != nil {
-			return err
-		}
-	}
-	a.session.Edit(func(r *agentapi.Report) { r.Bootstrapped, r.Activity = true, "" })
-	return nil
 }

@@ -15,5 +15,15 @@ func Root() *cobra.Command {
 	}
 	addOutputFlag(root)
 	root.AddCommand(statusCommand(), applyCommand(), fleetsCommand(), machinesCommand(), accountsCommand(), tokensCommand())
+	for _, add := range []func(*cobra.Command){addPlanCommands, addWhyCommands, addHostCommands, addNetworkCommands, addScalingCommands, addLifecycleCommands, addAdminCommands} {
+		add(root)
+	}
 	return root
+}
+
+// under returns the command that a noun's verbs hang from.
+func under(root *cobra.Command, noun string) *cobra.Command {
+	cmd, _, err := root.Find([]string{noun})
+	cobra.CheckErr(err)
+	return cmd
 }

@@ -12,24 +12,11 @@ import (
 
 	"drover.dev/drover/coordinator/internal/access"
 	"drover.dev/drover/coordinator/internal/accounts"
-	"drover.dev/drover/coordinator/internal/agents"
 	"drover.dev/drover/coordinator/internal/artifacts"
-	"drover.dev/drover/coordinator/internal/capacity"
-	"drover.dev/drover/coordinator/internal/enrol"
-	"drover.dev/drover/coordinator/internal/fleets"
-	"drover.dev/drover/coordinator/internal/handover"
-	"drover.dev/drover/coordinator/internal/httpapi"
 	"drover.dev/drover/coordinator/internal/kube"
-	"drover.dev/drover/coordinator/internal/kubeletcerts"
-	"drover.dev/drover/coordinator/internal/lifecycle"
-	"drover.dev/drover/coordinator/internal/market"
-	"drover.dev/drover/coordinator/internal/mesh"
-	"drover.dev/drover/coordinator/internal/orphans"
 	"drover.dev/drover/coordinator/internal/pki"
 	"drover.dev/drover/coordinator/internal/presence"
 	"drover.dev/drover/coordinator/internal/rest"
-	"drover.dev/drover/coordinator/internal/scaledown"
-	"drover.dev/drover/coordinator/internal/scaleup"
 	"drover.dev/drover/coordinator/internal/seal"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/drain"
@@ -54,14 +41,13 @@ type App struct {
 	CA       *pki.CA
 	View     *kube.View
 	Presence *presence.Board
-	Accounts *accounts.Accounts
-	Market   *market.Market
-	Desk     *enrol.Desk
-	Survey   *capacity.Survey
-	Fleets   *fleets.Service
-	ScaleUp  *scaleup.Controller
-	Agents   *agents.Service
-	Operator *httpapi.Service
+	cloudParts
+	networkParts
+	agentParts
+	planningParts
+	lifecycleParts
+	scalingParts
+	operatorParts
 
 	// open holds the paths that need no operator's token, and guarded those behind api.
 	open, guarded *http.ServeMux
@@ -80,58 +66,15 @@ func New(edges Edges) (*App, error) {
 		return nil, err
 	}
 	a.api = rest.New(a.guarded)
-	a.Accounts = accounts.New(a.Store, a.Key, a.NewDriver)
-	a.Market = market.New(a.Store, a.Accounts)
-	a.Desk = &enrol.Desk{Store: a.Store, Key: a.Key, CA: a.CA, View: a.View}
-	a.Fleets = &fleets.Service{Store: a.Store, Accounts: a.Accounts, Market: a.Market}
-	a.always = append(a.always, a.View.Run, a.Market.Run)
-	a.leading = append(a.leading, a.Fleets.Run, (&orphans.Sweeper{Store: a.Store, View: a.View, Accounts: a.Accounts}).Run)
-	for _, wire := range []func() error{a.wireAgents, a.wirePlanning, a.wireLifecycle, a.wireOperator} {
+	a.open.Handle("/v1/", access.Guard(a.Store, a.guarded))
+	a.open.Handle("GET /openapi.json", a.guarded)
+	a.always = append(a.always, a.View.Run)
+	for _, wire := range []func() error{a.wireClouds, a.wireNetwork, a.wireAgents, a.wirePlanning, a.wireLifecycle, a.wireScaling, a.wireOperator} {
 		if err := wire(); err != nil {
 			return nil, err
 		}
 	}
 	return a, nil
-}
-
-func (a *App) wireAgents() error {
-	approver, err := kubeletcerts.New(a.Store, a.View)
-	if err != nil {
-		return err
-	}
-	a.Agents = &agents.Service{
-		Store: a.Store, Desk: a.Desk, Mesh: mesh.New(a.Store), Presence: a.Presence, Approver: approver,
-		Artifacts: a.Artifacts, Packages: a.Packages,
-	}
-	a.Agents.Register(a.open)
-	a.always = append(a.always, a.Agents.Mesh.Run)
-	a.leading = append(a.leading, approver.Run, a.Agents.Prefetch)
-	return nil
-}
-
-func (a *App) wirePlanning() error {
-	a.Survey = &capacity.Survey{View: a.View, Market: a.Market}
-	a.ScaleUp = &scaleup.Controller{Store: a.Store, Survey: a.Survey}
-	a.leading = append(a.leading, a.ScaleUp.Run, (&handover.Controller{Store: a.Store, View: a.View}).Run)
-	return nil
-}
-
-func (a *App) wireLifecycle() error {
-	machines := &lifecycle.Controller{
-		Store: a.Store, View: a.View, Presence: a.Presence, Accounts: a.Accounts, Market: a.Market, Desk: a.Desk, Drainer: a.Drainer,
-	}
-	a.leading = append(a.leading, machines.Run, (&scaledown.Controller{Store: a.Store, Survey: a.Survey}).Run)
-	return nil
-}
-
-func (a *App) wireOperator() error {
-	a.Operator = &httpapi.Service{
-		Store: a.Store, View: a.View, Presence: a.Presence, Accounts: a.Accounts, Fleets: a.Fleets, Desk: a.Desk, ScaleUp: a.ScaleUp,
-	}
-	a.Operator.Register(a.api)
-	a.open.Handle("/v1/", access.Guard(a.Store, a.guarded))
-	a.open.Handle("GET /openapi.json", a.guarded)
-	return nil
 }
 
 // Handler answers operators and agents.

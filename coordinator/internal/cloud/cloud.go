@@ -4,6 +4,7 @@ package cloud
 import (
 	"context"
 	"errors"
+	"net/http"
 
 	"drover.dev/drover/pkg/api"
 )
@@ -35,6 +36,8 @@ type Config struct {
 	WireGuardPort uint16
 	Endpoint      string
 	Credentials   api.Credentials
+	// Transport carries the calls. Nil means the default one.
+	Transport http.RoundTripper
 }
 
 // Launch asks for the server of one machine.

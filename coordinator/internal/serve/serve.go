@@ -88,7 +88,7 @@ func listen(ctx context.Context, coordinator *app.App, address string) error {
 	server := &http.Server{
 		Handler: coordinator.Handler(), TLSConfig: tlsConfig, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
-		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 		HTTP2:       &http.HTTP2Config{SendPingTimeout: time.Minute},
 	}
 	group.Go(func() error {

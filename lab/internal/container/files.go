@@ -78,8 +78,10 @@ func hardware(o api.Offer) map[string]string {
 	files := map[string]string{
 		"meminfo": fmt.Sprintf("MemTotal: %d kB\nMemFree: %d kB\nMemAvailable: %[2]d kB\nBuffers: 0 kB\nCached: 0 kB\nSwapTotal: 0 kB\nSwapFree: 0 kB\n", kib, kib*3/4),
 	}
+	// The kubelet counts the directories below, but writes this list into a cpuset, which takes real CPUs only.
+	online, _ := os.ReadFile("/sys/devices/system/cpu/online")
 	for _, list := range []string{"online", "possible", "present"} {
-		files["system/cpu/"+list] = fmt.Sprintf("0-%d\n", o.CPU-1)
+		files["system/cpu/"+list] = string(online)
 	}
 	for cpu := range o.CPU {
 		files[fmt.Sprintf("system/cpu/cpu%d/topology/core_id", cpu)] = fmt.Sprintln(cpu)

@@ -1,5 +1,9 @@
 cat >/root/kubeadm.yaml <<END
 apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+timeouts: {kubeletHealthCheck: 40s, controlPlaneComponentHealthCheck: 90s}
+---
+apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
 kubernetesVersion: v$1
 imageRepository: registry.lab.test

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -51,9 +52,16 @@ func Serve(ctx context.Context, lab remote.Lab, progress io.WriteCloser) error {
 		}
 	}()
 	if err := w.build(ctx); err != nil {
-		return err
+		// The machines stay until the lab is taken down, so that a failed start can be looked into.
+		slog.Error(err.Error())
+		_ = progress.Close()
+		<-ctx.Done()
+		return nil
 	}
 	w.handleCommands()
+	w.handleHostCommands()
+	w.handleNetworkCommands()
+	w.handleCloudCommands()
 	listener, err := new(net.ListenConfig).Listen(ctx, "unix", lab.Socket())
 	if err := errors.Join(err, os.Chmod(lab.Socket(), 0o600)); err != nil {
 		return err
@@ -106,38 +114,8 @@ func (w *World) build(ctx context.Context) error {
 	return w.openClouds(ctx)
 }
 
-func (w *World) cloud(provider api.Provider) (*emulator.Cloud, error) {
-	if cloud := w.clouds[provider]; cloud != nil {
-		return cloud, nil
-	}
-	return nil, fmt.Errorf("this lab has no cloud %q", provider)
-}
-
-func (w *World) servers() []emulator.Server {
-	servers := []emulator.Server{}
-	for _, provider := range w.options.Clouds {
-		servers = append(servers, w.clouds[provider].Servers()...)
-	}
-	return servers
-}
-
 func (w *World) handleCommands() {
 	remote.GetInfo.Handle(w.commands, func(context.Context, remote.None) (remote.Info, error) { return w.info, nil })
-	remote.Servers.Handle(w.commands, func(context.Context, remote.None) ([]emulator.Server, error) { return w.servers(), nil })
-	remote.Stats.Handle(w.commands, func(_ context.Context, provider api.Provider) (emulator.Stats, error) {
-		cloud, err := w.cloud(provider)
-		if err != nil {
-			return emulator.Stats{}, err
-		}
-		return cloud.Stats(), nil
-	})
-	remote.Inject.Handle(w.commands, func(_ context.Context, in remote.Injection) (remote.None, error) {
-		cloud, err := w.cloud(in.Cloud)
-		if err == nil {
-			cloud.Inject(func(f *emulator.Faults) { *f = in.Faults })
-		}
-		return remote.None{}, err
-	})
 	remote.Kill.Handle(w.commands, func(ctx context.Context, name string) (remote.None, error) {
 		if name == remote.Leader {
 			return remote.None{}, w.killLeader(ctx)

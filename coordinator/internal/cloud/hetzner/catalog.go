@@ -3,10 +3,12 @@ package hetzner
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 
 	"drover.dev/drover/pkg/api"
 )
@@ -19,7 +21,7 @@ func (d *Driver) Offers(ctx context.Context, region api.Region) ([]api.Offer, er
 	if err != nil {
 		return nil, classify(err)
 	}
-	pricing, _, err := d.client.Pricing.Get(ctx)
+	pricing, err := d.pricing(ctx)
 	if err != nil {
 		return nil, classify(err)
 	}
@@ -50,6 +52,16 @@ func (d *Driver) Offers(ctx context.Context, region api.Region) ([]api.Offer, er
 	return offers, nil
 }
 
+// pricing skips the SDK's conversion, which panics on a list with fewer kinds of floating than of primary address.
+func (d *Driver) pricing(ctx context.Context) (schema.Pricing, error) {
+	var body schema.PricingGetResponse
+	request, err := d.client.NewRequest(ctx, http.MethodGet, "/pricing", nil)
+	if err == nil {
+		_, err = d.client.Do(request, &body)
+	}
+	return body.Pricing, err
+}
+
 func soldIn(t *hcloud.ServerType, region api.Region) (location *hcloud.ServerTypeLocation, net string) {
 	for i, l := range t.Locations {
 		if l.Location.Name == string(region) && (!l.IsDeprecated() || time.Now().Before(l.UnavailableAfter())) {
@@ -64,11 +76,11 @@ func soldIn(t *hcloud.ServerType, region api.Region) (location *hcloud.ServerTyp
 	return location, net
 }
 
-func addressPrice(pricing hcloud.Pricing, region api.Region) (api.Money, error) {
+func addressPrice(pricing schema.Pricing, region api.Region) (api.Money, error) {
 	for _, kind := range pricing.PrimaryIPs {
-		for _, p := range kind.Pricings {
+		for _, p := range kind.Prices {
 			if kind.Type == "ipv4" && p.Location == string(region) {
-				return api.ParseMoney(p.Hourly.Net)
+				return api.ParseMoney(p.PriceHourly.Net)
 			}
 		}
 	}

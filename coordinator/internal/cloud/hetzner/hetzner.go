@@ -40,7 +40,7 @@ func New(cfg cloud.Config) (cloud.Driver, error) {
 	options := []hcloud.ClientOption{
 		hcloud.WithToken(token),
 		hcloud.WithApplication("drover", version.Version),
-		hcloud.WithHTTPClient(&http.Client{Timeout: time.Minute}),
+		hcloud.WithHTTPClient(&http.Client{Transport: cfg.Transport, Timeout: time.Minute}),
 		// The SDK would repeat a create behind our back, and so hide that its outcome is unknown.
 		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
 	}

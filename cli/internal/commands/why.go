@@ -1,0 +1,5 @@
+package commands
+
+import "github.com/spf13/cobra"
+
+func addWhyCommands(*cobra.Command) {}

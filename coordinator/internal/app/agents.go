@@ -1,0 +1,28 @@
+package app
+
+import (
+	"drover.dev/drover/coordinator/internal/agents"
+	"drover.dev/drover/coordinator/internal/enrol"
+	"drover.dev/drover/coordinator/internal/kubeletcerts"
+)
+
+// agentParts serve the agents.
+type agentParts struct {
+	Desk   *enrol.Desk
+	Agents *agents.Service
+}
+
+func (a *App) wireAgents() error {
+	approver, err := kubeletcerts.New(a.Store, a.View)
+	if err != nil {
+		return err
+	}
+	a.Desk = &enrol.Desk{Store: a.Store, Key: a.Key, CA: a.CA, View: a.View}
+	a.Agents = &agents.Service{
+		Store: a.Store, Desk: a.Desk, Mesh: a.Mesh, Presence: a.Presence, Approver: approver,
+		Artifacts: a.Artifacts, Packages: a.Packages,
+	}
+	a.Agents.Register(a.open)
+	a.leading = append(a.leading, approver.Run, a.Agents.Prefetch)
+	return nil
+}

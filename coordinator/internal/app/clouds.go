@@ -1,0 +1,21 @@
+package app
+
+import (
+	"drover.dev/drover/coordinator/internal/accounts"
+	"drover.dev/drover/coordinator/internal/market"
+	"drover.dev/drover/coordinator/internal/orphans"
+)
+
+// cloudParts talk to the clouds.
+type cloudParts struct {
+	Accounts *accounts.Accounts
+	Market   *market.Market
+}
+
+func (a *App) wireClouds() error {
+	a.Accounts = accounts.New(a.Store, a.Key, a.NewDriver)
+	a.Market = market.New(a.Store, a.Accounts)
+	a.always = append(a.always, a.Market.Run)
+	a.leading = append(a.leading, (&orphans.Sweeper{Store: a.Store, View: a.View, Accounts: a.Accounts}).Run)
+	return nil
+}

@@ -1,0 +1,34 @@
+LINT_VERSION := 2.12.2
+LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
+MODULES := $(patsubst %/go.mod,%,$(shell git ls-files -co --exclude-standard | grep /go.mod$$)) .
+# The packages whose tests carry a build tag.
+tagged = $(sort $(dir $(addprefix ./,$(shell grep -rlE '^//go:build $(1)$$' --include='*_test.go' agent cli coordinator lab pkg))))
+
+.PHONY: test test-quick test-simulated test-real lint
+
+test: test-quick test-simulated
+ifeq ($(shell id -u),0)
+test: test-real
+else
+test:
+	@echo "Left out, because it needs root: the tier with real machines (sudo make test-real)"
+	@test -z "$$CI"
+endif
+
+# RACE=-race turns the race detector on, which needs a C compiler.
+test-quick:
+	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) ./...
+
+# One lab at a time.
+test-simulated: build
+	go test -p 1 -count 1 -timeout 20m -tags simulated $(call tagged,simulated)
+
+test-real: deb
+	go test -p 1 -count 1 -timeout 20m -tags real $(call tagged,real)
+
+$(LINT):
+	if command -v micromamba >/dev/null; then micromamba create -y -q -p $(patsubst %/bin,%,$(@D)) -c conda-forge golangci-lint=$(LINT_VERSION); \
+	else GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); fi
+
+lint: $(LINT)
+	set -e; for module in $(MODULES); do (cd $$module && $(LINT) run --config $(CURDIR)/.golangci.yml ./... && go vet -tags simulated,real ./...); done
