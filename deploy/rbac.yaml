@@ -26,11 +26,21 @@ metadata:
 rules:
   # See what needs room.
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, namespaces, persistentvolumes, persistentvolumeclaims, resourcequotas]
     verbs: [list, watch]
   - apiGroups: [apps]
-    resources: [daemonsets]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
     verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  # Say on a pod or a node what was decided.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
   # Lift the startup taint, cordon, and remove the Node of a deleted machine.
   - apiGroups: [""]
     resources: [nodes]
