@@ -9,7 +9,6 @@ import (
 
 	"drover.dev/drover/agent/internal/converge"
 	"drover.dev/drover/agent/internal/join"
-	"drover.dev/drover/agent/internal/overlay"
 	"drover.dev/drover/agent/internal/state"
 	"drover.dev/drover/pkg/command"
 )
@@ -19,10 +18,8 @@ func main() {
 	root.AddCommand(joinCommand(), &cobra.Command{
 		Use: "run", Short: "Converge on what the coordinator wants (drover-agent.service runs this)", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return converge.Run(cmd.Context(), state.DefaultDir) },
-	}, &cobra.Command{
-		Use: "wireguard", Short: "Run WireGuard in userspace (drover-wireguard.service runs this)", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return overlay.ServeUserspace(cmd.Context()) },
 	})
+	root.AddCommand(networkCommands()...)
 	os.Exit(command.Run(root))
 }
 

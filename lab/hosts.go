@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
@@ -11,7 +12,24 @@ import (
 	"drover.dev/drover/lab/remote"
 )
 
-func hostCommands() []*cobra.Command { return []*cobra.Command{execCommand()} }
+func hostCommands() []*cobra.Command { return []*cobra.Command{hostCommand(), execCommand()} }
+
+func hostCommand() *cobra.Command {
+	var request remote.HostRequest
+	cmd := &cobra.Command{
+		Use: "host NAME", Short: "Boot a bare host, and print how to reach it over SSH", Args: cobra.ExactArgs(1),
+		RunE: inLab(func(ctx context.Context, lab remote.Lab, args []string) error {
+			request.Name = args[0]
+			login, err := remote.StartHost.Call(ctx, lab, request)
+			if err != nil {
+				return err
+			}
+			return json.NewEncoder(os.Stdout).Encode(login)
+		}),
+	}
+	cmd.Flags().BoolVar(&request.NAT, "nat", false, "put the host behind NAT")
+	return cmd
+}
 
 func execCommand() *cobra.Command {
 	return &cobra.Command{

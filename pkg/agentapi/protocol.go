@@ -55,6 +55,8 @@ type Desired struct {
 	// Kubelet is nil on an adopted host.
 	Kubelet *Kubelet `json:"kubelet,omitempty"`
 	Drain   *Drain   `json:"drain,omitempty"`
+	Upkeep
+	Overlay
 }
 
 // Kubelet says what to install and how the node registers.
@@ -116,6 +118,8 @@ type Report struct {
 	Activity     string       `json:"activity,omitempty"`
 	Error        string       `json:"error,omitempty"`
 	Drain        *DrainReport `json:"drain,omitempty"`
+	UpkeepReport
+	OverlayReport
 }
 
 // DrainReport is the progress of the drain that started at a given time.

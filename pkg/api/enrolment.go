@@ -8,6 +8,8 @@ import (
 // Enrolment is what an agent established when it joined.
 type Enrolment struct {
 	At time.Time `json:"at"`
+	// Round counts the machine's earlier enrolments. Each round has a join token of its own.
+	Round int `json:"round,omitempty"`
 	// KeyHash identifies the agent's key. Only certificates for this key speak for the machine.
 	KeyHash      KeyHash        `json:"keyHash"`
 	WireGuardKey WireGuardKey   `json:"wireGuardKey"`
@@ -16,6 +18,12 @@ type Enrolment struct {
 	Tunnelled    []netip.AddrPort `json:"tunnelled,omitempty"`
 	Hardware     Hardware         `json:"hardware"`
 	AgentVersion string           `json:"agentVersion"`
+}
+
+// Revoked returns the enrolment of a machine whose certificate, WireGuard key and token no longer count, and which may
+// enrol once more.
+func (e Enrolment) Revoked() Enrolment {
+	return Enrolment{Round: e.Round + 1, Hardware: e.Hardware, AgentVersion: e.AgentVersion}
 }
 
 // KeyHash is the hexadecimal SHA-256 of a public key.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,7 +18,6 @@ import (
 	"drover.dev/drover/agent/internal/state"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
-	"drover.dev/drover/pkg/drain"
 	"drover.dev/drover/pkg/wake"
 	"drover.dev/drover/pkg/watchdog"
 )
@@ -39,6 +39,9 @@ type agent struct {
 
 	mu       sync.Mutex
 	troubles map[string]error
+
+	upkeepState
+	networkState
 }
 
 // Run converges until ctx ends.
@@ -52,9 +55,11 @@ func Run(ctx context.Context, dir state.Dir) error {
 	}
 	var loops sync.WaitGroup
 	loops.Go(func() { watchdog.Feed(ctx) })
-	// Two loops, so that a slow download never holds up a change of peers.
-	loops.Go(func() { a.keep(ctx, "network", a.applyNetwork, &a.ordersChanged) })
+	// Separate loops, so that a slow download never holds up a change of peers.
 	loops.Go(func() { a.keep(ctx, "node", a.applyNode, &a.nodeChanged) })
+	for _, loop := range slices.Concat(a.networkLoops(), a.upkeepLoops(), a.monitoringLoops()) {
+		loops.Go(func() { loop(ctx) })
+	}
 	if err := a.session.Run(ctx, a.take); ctx.Err() == nil {
 		slog.Error("the coordinator no longer knows this machine", "error", err)
 	}
@@ -106,7 +111,7 @@ func (a *agent) take(ctx context.Context, update agentapi.Update) {
 	a.ordersChanged.Notify()
 	if d := update.Desired; d != nil {
 		a.nodeChanged.Notify()
-		a.session.FollowDrain(ctx, d, func() (*drain.Drainer, error) { return drain.New(kubelet.RestConfig(d.Kubelet)) })
+		a.followUpkeep(ctx, d)
 	}
 	a.note("state", state.OrdersFile.Save(a.dir, orders))
 }
@@ -137,9 +142,13 @@ func (a *agent) note(part string, err error) {
 		slog.Warn("will try again", "part", part, "error", err)
 	}
 	a.session.Edit(func(r *agentapi.Report) {
+		var all []error
+		for _, part := range slices.Sorted(maps.Keys(a.troubles)) {
+			all = append(all, a.troubles[part])
+		}
 		r.Error = ""
-		if all := errors.Join(a.troubles["network"], a.troubles["node"], a.troubles["state"]); all != nil {
-			r.Error = all.Error()
+		if err := errors.Join(all...); err != nil {
+			r.Error = err.Error()
 		}
 	})
 }

@@ -9,6 +9,9 @@ import (
 
 func (a *agent) applyNode(ctx context.Context, orders *state.Orders) error {
 	d := orders.Desired
+	if held, err := a.holdNode(ctx, d); held || err != nil {
+		return err
+	}
 	if d.Kubelet != nil {
 		a.session.Edit(func(r *agentapi.Report) {
 			if !r.Bootstrapped {

@@ -16,6 +16,7 @@ import (
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/certs"
+	"drover.dev/drover/pkg/wake"
 )
 
 // Service answers agents.
@@ -28,7 +29,15 @@ type Service struct {
 	Artifacts *artifacts.Cache
 	// Packages is the directory of the agent's debs.
 	Packages string
+	upkeepParts
+	overlayParts
+
+	// WakeAll makes every poll look at its Desired again.
+	WakeAll wake.Signal
 }
+
+// Wake makes one machine's poll look at its Desired again. A change of its record does so by itself.
+func (s *Service) Wake(name api.MachineName) { s.Mesh.MachineChanged(name).Notify() }
 
 // Register adds the agents' paths.
 func (s *Service) Register(mux *http.ServeMux) {
@@ -83,12 +92,8 @@ func (s *Service) report(w http.ResponseWriter, r *http.Request, m *api.Machine)
 		return err
 	}
 	report.Activity, report.Error = printable(report.Activity), printable(report.Error)
-	if report.Drain != nil {
-		report.Drain.Left = report.Drain.Left[:min(len(report.Drain.Left), 20)]
-		for i, pod := range report.Drain.Left {
-			report.Drain.Left[i] = printable(pod)
-		}
-	}
+	s.hearUpkeep(m, &report)
+	s.hearOverlay(m, &report)
 	s.Presence.Report(m.ID, report)
 	w.WriteHeader(http.StatusNoContent)
 	return nil

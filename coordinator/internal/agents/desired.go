@@ -24,19 +24,18 @@ func software(s *store.State, _ *api.Machine) map[agentapi.Component]string {
 	return records.ClusterOf(s).Software
 }
 
-func desiredOf(s *store.State, m *api.Machine) *agentapi.Desired {
-	cluster := records.ClusterOf(s)
-	desired := &agentapi.Desired{Name: m.Name, Phase: m.Phase, Network: cluster.Network, OverlayIP: m.OverlayIP, PodCIDR: m.PodCIDR}
+func (s *Service) desiredOf(state *store.State, m *api.Machine) *agentapi.Desired {
+	cluster := records.ClusterOf(state)
+	desired := &agentapi.Desired{Name: m.Name, Phase: m.Phase}
+	s.wantOverlay(state, m, desired)
+	s.wantUpkeep(state, m, desired)
 	if m.Role == api.Adopted {
 		return desired
 	}
 	desired.Kubelet = &agentapi.Kubelet{
-		APIServer: cluster.APIServer, ClusterCA: cluster.ClusterCA, SandboxImage: cluster.SandboxImage, Software: software(s, m),
+		APIServer: cluster.APIServer, ClusterCA: cluster.ClusterCA, SandboxImage: cluster.SandboxImage, Software: software(state, m),
 		ProviderID: m.ID.ProviderID(), Labels: m.NodeLabels(), Taints: append(api.NodeTaints(m.Template.Taints), api.StartupTaint),
-		Reserved: records.SettingsOf(s).Scheduling.Reserve(m.Memory),
-	}
-	if m.Phase == api.Draining {
-		desired.Drain = &agentapi.Drain{Started: m.Removal.At, Voluntary: m.Removal.Voluntary}
+		Reserved: records.SettingsOf(state).Scheduling.Reserve(m.Memory),
 	}
 	return desired
 }
@@ -47,7 +46,7 @@ func (s *Service) update(r *http.Request, since agentapi.Cursor) (update agentap
 	if err != nil {
 		return update, err
 	}
-	desired := desiredOf(state, m)
+	desired := s.desiredOf(state, m)
 	encoded, err := json.Marshal(desired)
 	if update.Cursor.Desired = certs.Pin(encoded)[:16]; update.Cursor.Desired != since.Desired {
 		update.Desired = desired
@@ -59,7 +58,7 @@ func (s *Service) update(r *http.Request, since agentapi.Cursor) (update agentap
 
 func (s *Service) poll(w http.ResponseWriter, r *http.Request, m *api.Machine) error {
 	defer s.Presence.Polling(m.ID)()
-	changed, stop := wake.Listen(&s.Mesh.PeersChanged, s.Mesh.MachineChanged(m.Name))
+	changed, stop := wake.Listen(&s.WakeAll, &s.Mesh.PeersChanged, s.Mesh.MachineChanged(m.Name))
 	defer stop()
 	since := agentapi.Cursor{Desired: r.URL.Query().Get("desired")}
 	since.Peers, _ = strconv.ParseUint(r.URL.Query().Get("peers"), 10, 64) // a bad cursor gets everything

@@ -78,12 +78,7 @@ func (a application) nameUnder(token *api.JoinToken) api.MachineName {
 }
 
 func (d *Desk) admit(tx *store.Tx, a application) (*api.Machine, error) {
-	now, id := a.enrolment.At, api.MachineID(a.subject)
-	token := joinTokens.Get(tx.State, api.JoinTokenID(a.subject))
-	if token != nil {
-		id = token.UsedBy
-	}
-	m := machineWithID(tx.State, id)
+	now, token, m := a.enrolment.At, joinTokens.Get(tx.State, api.JoinTokenID(a.subject)), invited(tx.State, a.subject)
 	switch {
 	case token != nil && now.After(token.Expires), token == nil && m != nil && now.After(m.JoinBy):
 		return nil, refuse("the join token has expired: create a new one with `drover tokens create`")
@@ -105,6 +100,7 @@ func (d *Desk) admit(tx *store.Tx, a application) (*api.Machine, error) {
 		return nil, err
 	}
 	records.EditMachine(tx, m, func(m *api.Machine) {
+		a.enrolment.Round = m.Enrolment.Round
 		m.Enrolment = a.enrolment
 		m.Advance(api.Provisioned, now)
 	})

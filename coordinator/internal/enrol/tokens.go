@@ -7,6 +7,7 @@ package enrol
 import (
 	"context"
 	"crypto/subtle"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -54,8 +55,10 @@ func (d *Desk) invitation(subject string, expires time.Time) api.Invitation {
 
 // InvitationFor returns what a bought machine joins with.
 func (d *Desk) InvitationFor(m *api.Machine) api.Invitation {
-	return d.invitation(string(m.ID), m.JoinBy)
+	return d.invitation(subjectFor(m), m.JoinBy)
 }
+
+func subjectFor(m *api.Machine) string { return fmt.Sprintf("%s-%d", m.ID, m.Enrolment.Round) }
 
 // Invite issues a token for one self-managed machine.
 func (d *Desk) Invite(ctx context.Context, spec api.JoinTokenSpec) (api.Invitation, error) {
@@ -83,16 +86,19 @@ func (d *Desk) Booting(token string) (*api.Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := machineWithID(d.Store.State(), api.MachineID(subject))
+	m := invited(d.Store.State(), subject)
 	if m == nil || !m.Phase.Starting() || m.Enrolment.KeyHash != "" {
 		return nil, refuse("the join token is no longer valid")
 	}
 	return m, nil
 }
 
-func machineWithID(s *store.State, id api.MachineID) *api.Machine {
+// invited returns the machine that a token's subject stands for, or nil.
+func invited(s *store.State, subject string) *api.Machine {
+	id, _, _ := strings.Cut(subject, "-")
+	token := joinTokens.Get(s, api.JoinTokenID(subject))
 	for _, m := range records.Living(s) {
-		if m.ID == id {
+		if token != nil && m.ID == token.UsedBy || m.ID == api.MachineID(id) && subjectFor(m) == subject {
 			return m
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -49,30 +48,22 @@ func (f *Fleet) Start(ctx context.Context, spec backend.Spec) (backend.Addresses
 // StartWith boots the stock image under more layers, the topmost first.
 func (f *Fleet) StartWith(ctx context.Context, spec backend.Spec, layers ...string) (backend.Addresses, error) {
 	host, err := f.Internet.Attach(ctx, spec)
-	if err == nil {
-		err = f.mountDisk(spec, append(layers, siteDir(f.Dir), f.Stock))
+	if err != nil {
+		return host.Addresses, errors.Join(err, f.Destroy(ctx, spec.Name))
 	}
+	return host.Addresses, f.Boot(ctx, spec, layers...)
+}
+
+// Boot starts a machine that has been attached to the Internet.
+func (f *Fleet) Boot(ctx context.Context, spec backend.Spec, layers ...string) error {
+	err := f.mountDisk(spec, append(layers, siteDir(f.Dir), f.Stock))
 	if err == nil {
 		err = f.PowerOn(ctx, spec.Name)
 	}
 	if err != nil {
 		err = errors.Join(err, f.Destroy(ctx, spec.Name))
 	}
-	return host.Addresses, err
-}
-
-func (f *Fleet) mountDisk(spec backend.Spec, layers []string) error {
-	dir := f.dirOf(spec.Name)
-	for _, sub := range []string{"rootfs", "work", "disk/upper", "disk/containerd", "disk/kubelet"} {
-		if err := os.MkdirAll(filepath.Join(dir, sub), 0o755); err != nil {
-			return err
-		}
-	}
-	options := fmt.Sprintf("lowerdir=%s,upperdir=%s/disk/upper,workdir=%[2]s/work", strings.Join(layers, ":"), dir)
-	if err := unix.Mount("overlay", f.Root(spec.Name), "overlay", 0, options); err != nil {
-		return fmt.Errorf("mount the disk of %s: %w", spec.Name, err)
-	}
-	return errors.Join(writeFiles(f.Root(spec.Name), seed(spec)), writeFiles(filepath.Join(dir, "hardware"), hardware(spec.Offer)))
+	return err
 }
 
 // PowerOn boots a machine from its disk as it is.
@@ -139,7 +130,7 @@ func (f *Fleet) Script(ctx context.Context, name, script string, args ...string)
 // AwaitBoot waits until cloud-init has finished in a machine.
 func (f *Fleet) AwaitBoot(ctx context.Context, name string) error {
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Minute, true, func(context.Context) (bool, error) {
-		_, err := os.Stat(filepath.Join(f.Root(name), "var/lib/cloud/data/result.json"))
+		_, err := os.Stat(filepath.Join(f.Root(name), bootResult))
 		return err == nil, nil
 	})
 	if err != nil {

@@ -38,7 +38,8 @@ func runtimeSpec(dir, name, cgroup string, network internet.Namespace) specs.Spe
 			mount("tmpfs", "/dev/shm"), mount("sysfs", "/sys", "ro"), mount("cgroup", "/sys/fs/cgroup", "rw"),
 			mount("tmpfs", "/run", "mode=755"), mount("tmpfs", "/tmp"),
 			// overlayfs does not nest.
-			bind("disk/containerd", "/var/lib/containerd"), bind("disk/kubelet", "/var/lib/kubelet"),
+			bind("disk/containerd", "/var/lib/containerd"), bind("disk/drover-containerd", "/var/lib/drover-containerd"),
+			bind("disk/kubelet", "/var/lib/kubelet"),
 			bind("hardware/meminfo", "/proc/meminfo"), bind("hardware/system", "/sys/devices/system"),
 		},
 		Linux: &specs.Linux{

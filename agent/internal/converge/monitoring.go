@@ -1,0 +1,5 @@
+package converge
+
+import "context"
+
+func (*agent) monitoringLoops() []func(context.Context) { return nil }

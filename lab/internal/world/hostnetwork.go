@@ -1,0 +1,15 @@
+package world
+
+import (
+	"context"
+
+	"drover.dev/drover/lab/backend"
+	"drover.dev/drover/lab/internal/internet"
+	"drover.dev/drover/lab/remote"
+)
+
+// connectHost gives a host its place on the network, before it boots.
+func (w *World) connectHost(ctx context.Context, spec backend.Spec, request remote.HostRequest) (internet.Host, error) {
+	spec.Private, spec.Firewalled = request.NAT, request.NAT
+	return w.machines.Internet.Attach(ctx, spec)
+}
