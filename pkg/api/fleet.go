@@ -32,9 +32,14 @@ type FleetMeta struct {
 type FleetSpec struct {
 	Description string `json:"description,omitempty"`
 	Selection
-	Template  Template  `json:"template,omitzero"`
-	Limits    Limits    `json:"limits,omitzero"`
-	ScaleDown ScaleDown `json:"scaleDown,omitzero"`
+	Template   Template       `json:"template,omitzero"`
+	Limits     Limits         `json:"limits,omitzero"`
+	Size       Size           `json:"size,omitzero"`
+	Schedules  []ScheduleRule `json:"schedules,omitempty"`
+	ScaleDown  ScaleDown      `json:"scaleDown,omitzero"`
+	Disruption Disruption     `json:"disruption,omitzero"`
+	Lifetime   *Lifetime      `json:"lifetime,omitempty"`
+	End        *End           `json:"end,omitempty"`
 	Upkeep
 }
 
@@ -52,14 +57,19 @@ const (
 
 // FleetStatus is computed by the coordinator, and ignored in a write.
 type FleetStatus struct {
-	State      FleetState `json:"state"`
-	Message    string     `json:"message,omitempty"`
-	Provider   Provider   `json:"provider"`
-	Machines   int        `json:"machines"`
-	Ready      int        `json:"ready"`
-	Offers     int        `json:"offers"`
-	HourlyCost Money      `json:"hourlyCost"`
-	Currency   Currency   `json:"currency"`
+	State      FleetState       `json:"state"`
+	Message    string           `json:"message,omitempty"`
+	Provider   Provider         `json:"provider"`
+	Machines   int              `json:"machines"`
+	Ready      int              `json:"ready"`
+	Offers     int              `json:"offers"`
+	HourlyCost Money            `json:"hourlyCost"`
+	Currency   Currency         `json:"currency"`
+	Suspended  int              `json:"suspended" doc:"They are not among the machines."`
+	Min        int              `json:"min" doc:"The fixed count or the minimum that holds now, which a schedule rule may have set."`
+	Limit      int              `json:"limit" doc:"The most machines that the Fleet keeps; -1 for no limit."`
+	Paused     bool             `json:"paused"`
+	Schedules  []ScheduleStatus `json:"schedules,omitempty"`
 }
 
 // Deleting reports whether the Fleet goes away once its machines have.
@@ -67,7 +77,9 @@ func (f *Fleet) Deleting() bool { return !f.Metadata.DeletionTimestamp.IsZero() 
 
 // Default fills in what the operator left out.
 func (f *Fleet) Default() {
-	orDefault(&f.Spec.Limits.Machines, DefaultMachineLimit)
+	f.Spec.Disruption.setDefaults()
+	f.Spec.defaultSize()
+	f.Spec.defaultLifetimes()
 	f.Spec.defaultSelection()
 	f.Spec.defaultUpkeep()
 	f.Spec.ScaleDown.setDefaults()
@@ -82,7 +94,11 @@ func (f *Fleet) Validate() error {
 	f.Spec.validateSelection(&p)
 	f.Spec.Template.validate(&p)
 	f.Spec.Limits.validate("spec.limits", &p)
+	f.Spec.validateSize(&p)
+	f.Spec.validateSchedules(&p)
 	f.Spec.ScaleDown.validate(&p)
+	f.Spec.Disruption.validate(&p)
+	f.Spec.validateLifetimes(&p)
 	return p.Err()
 }
 
