@@ -31,12 +31,32 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets, deployments, replicasets, statefulsets]
     verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csinodes, volumeattachments]
     verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
+  # Put a pod on the machine that was bought for it.
+  - apiGroups: [""]
+    resources: [pods/binding]
+    verbs: [create]
+  # Start a pod's successor before the pod is evicted.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch, delete]
+  # Read a pod's pull secrets, to ask its registry which architectures its images have.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+  # Keep the admission webhook pointed at the coordinators.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [drover]
+    verbs: [get, create, patch, delete]
   # Say on a pod or a node what was decided.
   - apiGroups: [""]
     resources: [events]

@@ -17,6 +17,8 @@ type Selection struct {
 	InstanceTypes  []InstanceType `json:"instanceTypes,omitempty" doc:"Default: every type."`
 	Requirements   []Requirement  `json:"requirements,omitempty" doc:"Conditions on the labels that a machine would have."`
 	AllowBurstable bool           `json:"allowBurstable,omitempty" doc:"Allow types that run on CPU credits."`
+	CapacityTypes  []CapacityType `json:"capacityTypes,omitempty" doc:"spot, on-demand or both. Default: on-demand."`
+	Spot           SpotPolicy     `json:"spot,omitzero"`
 }
 
 // Requirement is a condition on one node label, as in a pod's node affinity.
@@ -39,7 +41,7 @@ func (r Requirement) compile() (*labels.Requirement, error) {
 	return labels.NewRequirement(r.Key, operators[r.Operator], r.Values)
 }
 
-// Select returns the offers that the selection allows, stock aside. Spot is not among them.
+// Select returns the offers that the selection allows, stock aside.
 func (s *Selection) Select(offers []Offer) []Offer {
 	selector := labels.NewSelector()
 	for _, r := range s.Requirements {
@@ -55,7 +57,7 @@ func (s *Selection) Select(offers []Offer) []Offer {
 		case !slices.Contains(s.Regions, o.Region):
 		case len(s.InstanceTypes) > 0 && !slices.Contains(s.InstanceTypes, o.InstanceType):
 		case o.Burstable && !s.AllowBurstable:
-		case o.CapacityType == Spot || o.BareMetal:
+		case !s.mayBuy(o.CapacityType) || o.BareMetal:
 		case selector.Empty() || selector.Matches(o.Labels()):
 			allowed = append(allowed, o)
 		}
@@ -63,7 +65,16 @@ func (s *Selection) Select(offers []Offer) []Offer {
 	return allowed
 }
 
-func (*FleetSpec) defaultSelection() {}
+// defaultSelection takes a requirement that names spot as leave to buy it, as Karpenter does.
+func (s *FleetSpec) defaultSelection() {
+	for _, r := range s.Requirements {
+		if len(s.CapacityTypes) == 0 && r.Key == LabelCapacityType && r.Operator == corev1.NodeSelectorOpIn && slices.Contains(r.Values, string(Spot)) {
+			for _, value := range r.Values {
+				s.CapacityTypes = append(s.CapacityTypes, CapacityType(value))
+			}
+		}
+	}
+}
 
 func (s *FleetSpec) validateSelection(p *Problems) {
 	if s.Account == "" {
@@ -72,6 +83,7 @@ func (s *FleetSpec) validateSelection(p *Problems) {
 	if len(s.Regions) == 0 {
 		p.Add("spec.regions", "missing: list at least one region, such as [hel1]")
 	}
+	s.validateSpot(p)
 	known := slices.Sorted(maps.Keys((&Offer{GPUs: 1, GPUMemory: 1}).Labels()))
 	for i, r := range s.Requirements {
 		field := indexed("spec.requirements", i)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/api"
@@ -17,6 +19,10 @@ type Order struct {
 	Fleet  api.FleetName
 	Offer  api.Offer
 	Reason string
+	// Pods are those that the machine is for, if any.
+	Pods []*corev1.Pod
+	// Replaces names the machines that go once this one is up. They do not count in the Fleet's mix.
+	Replaces []api.MachineName
 }
 
 // Buyer places orders within one transaction.
