@@ -36,17 +36,27 @@ type Machine struct {
 	Fleet   FleetName   `json:"fleet" doc:"Empty for a self-managed machine."`
 	Account AccountName `json:"account,omitempty"`
 	Offer
-	Stages   []Stage   `json:"stages"`
-	Reason   string    `json:"reason,omitempty" doc:"Why the machine was bought."`
-	Template Template  `json:"template,omitzero" doc:"How the machine was set up."`
-	JoinBy   time.Time `json:"joinBy,omitzero"`
+	Stages            []Stage   `json:"stages"`
+	Reason            string    `json:"reason,omitempty" doc:"Why the machine was bought."`
+	Template          Template  `json:"template,omitzero" doc:"How the machine was set up."`
+	JoinBy            time.Time `json:"joinBy,omitzero"`
+	KubernetesVersion string    `json:"kubernetesVersion,omitempty" doc:"Of the kubelet that the agent installs."`
+	Resumes           int       `json:"resumes,omitempty" doc:"How often a new server has been ordered from a snapshot."`
 
 	Server    Server       `json:"server,omitzero"`
 	OverlayIP netip.Addr   `json:"overlayIP"`
 	PodCIDR   netip.Prefix `json:"podCIDR,omitzero"`
 	Enrolment Enrolment    `json:"enrolment,omitzero"`
-	Removal   *Removal     `json:"removal,omitempty"`
-	Live      Live         `json:"live,omitzero"`
+
+	Held        bool          `json:"held,omitempty" doc:"Drained by an operator, and left alone until it is uncordoned."`
+	Replaces    []MachineName `json:"replaces,omitempty" doc:"The machines that are waiting for this one, or moving their pods to it."`
+	Replacement *Replacement  `json:"replacement,omitempty"`
+	Notice      *Notice       `json:"notice,omitempty"`
+	Removal     *Removal      `json:"removal,omitempty"`
+	Suspension  *Suspension   `json:"suspension,omitempty"`
+	CalledOff   *CalledOff    `json:"calledOff,omitempty"`
+
+	Live Live `json:"live,omitzero"`
 }
 
 // Server is what the cloud has told about a machine's server.
@@ -55,17 +65,6 @@ type Server struct {
 	PublicIP  netip.Addr `json:"publicIP,omitzero"`
 	PrivateIP netip.Addr `json:"privateIP,omitzero"`
 	CreatedAt time.Time  `json:"createdAt"`
-}
-
-// Removal is the intent to take a machine away.
-type Removal struct {
-	Reason string    `json:"reason"`
-	At     time.Time `json:"at"`
-	// Voluntary removals are Drover's own idea, and are called off when the drain cannot finish.
-	Voluntary bool      `json:"voluntary,omitempty"`
-	Failed    bool      `json:"failed,omitempty" doc:"The machine ends as Failed rather than Deleted."`
-	DrainBy   time.Time `json:"drainBy,omitzero"`
-	LeftPods  []string  `json:"leftPods,omitempty" doc:"What was still running when the drain's time ran out."`
 }
 
 // Live is what the coordinator sees of a machine right now. It is never stored.
@@ -83,6 +82,17 @@ func (id MachineID) ProviderID() string { return "drover://" + string(id) }
 
 // SelfManaged reports whether the machine is the operator's own.
 func (m *Machine) SelfManaged() bool { return m.Fleet == "" }
+
+// Outgoing reports whether the machine is leaving or about to be replaced. It then uses up its Fleet's disruption budget,
+// and no longer counts towards the Fleet's size.
+func (m *Machine) Outgoing() bool {
+	return m.Phase.Running() && (m.Phase.Leaving() || m.Replacement != nil)
+}
+
+// Settled reports whether the machine is in service and part of no operation, so that Drover may start one.
+func (m *Machine) Settled() bool {
+	return m.Phase == Ready && !m.Held && m.Replacement == nil && len(m.Replaces) == 0
+}
 
 // NodeLabels returns every label that Drover gives the machine's Node.
 func (m *Machine) NodeLabels() labels.Set { return NodeLabels(&m.Offer, m.Fleet, m.Template.Labels) }

@@ -38,6 +38,7 @@ type Controller struct {
 	Market   *market.Market
 	Desk     *enrol.Desk
 	Drainer  *drain.Drainer
+	Gates    []Gate
 }
 
 // term is the controller's memory for one spell as leader.
@@ -84,6 +85,7 @@ func (t *term) pass(ctx context.Context) {
 	} else if t.seeingSince.IsZero() {
 		t.seeingSince = now
 	}
+	t.advanceReplacements(ctx, now)
 	var changing, gone []*api.Machine
 	for _, m := range records.Machines.All(t.Store.State()) {
 		switch step := t.next(m, now); {

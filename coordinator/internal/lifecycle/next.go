@@ -57,7 +57,7 @@ type Step struct {
 // Next returns a machine's next step.
 func Next(m *api.Machine, f Facts, now time.Time) Step {
 	switch {
-	case m.Phase.Gone():
+	case !m.Phase.Running():
 		return Step{}
 	case m.Phase == api.Deleting:
 		return Step{Action: Delete}
@@ -107,11 +107,11 @@ func starting(m *api.Machine, f Facts, now time.Time) Step {
 		return Step{Change: func(m *api.Machine) { m.Advance(reached, now) }}
 	}
 	// After an outage the machine gets a moment to show itself, unless the whole deadline passed in plain sight.
-	watched := !f.SeeingSince.IsZero() && (now.Sub(f.SeeingSince) > lookTime || f.SeeingSince.Before(m.Stages[0].At))
+	watched := !f.SeeingSince.IsZero() && (now.Sub(f.SeeingSince) > lookTime || f.SeeingSince.Before(m.Started()))
 	if m.SelfManaged() || !now.After(m.JoinBy) || !watched {
 		return Step{}
 	}
-	reason := fmt.Sprintf("not Ready after %s: it reached %s; %s", api.Duration(m.JoinBy.Sub(m.Stages[0].At)), m.Phase, lastWord(m, f))
+	reason := fmt.Sprintf("not Ready after %s: it reached %s; %s", api.Duration(m.JoinBy.Sub(m.Started())), m.Phase, lastWord(m, f))
 	return Step{Change: func(m *api.Machine) { Remove(m, api.Removal{Reason: reason, Failed: true}, now) }}
 }
 
@@ -150,8 +150,7 @@ func draining(m *api.Machine, f Facts, now time.Time) Step {
 	case m.Removal.Voluntary && (late || progress.State == drain.Refused):
 		// Saving money never justifies overriding a disruption budget.
 		return Step{Change: func(m *api.Machine) {
-			m.Removal = nil
-			m.Enter(api.Ready, now)
+			callOff(m, "the drain could not finish: "+strings.Join(progress.Left, "; "), now)
 		}}
 	case !m.Removal.Voluntary && late:
 		return Step{Change: func(m *api.Machine) {
@@ -162,32 +161,4 @@ func draining(m *api.Machine, f Facts, now time.Time) Step {
 		return Step{Action: Drain}
 	}
 	return Step{}
-}
-
-// Remove records the intent to take a machine away. One that may hold pods is drained first.
-func Remove(m *api.Machine, removal api.Removal, now time.Time) {
-	if m.Phase.Gone() || m.Phase == api.Deleting || m.Phase == api.Draining && (removal.Voluntary || !m.Removal.Voluntary) {
-		return
-	}
-	removal.At, m.Removal = now, &removal
-	// An adopted host's pods are not Drover's to move.
-	if m.Phase.Starting() && m.Phase != api.Joined || removal.Failed || m.Role == api.Adopted {
-		m.Enter(api.Deleting, now)
-		return
-	}
-	if removal.DrainBy.IsZero() {
-		if removal.DrainBy = now.Add(ForcedDrainTime); removal.Voluntary {
-			removal.DrainBy = now.Add(VoluntaryDrainTime)
-		}
-	}
-	m.Enter(api.Draining, now)
-}
-
-// finish ends a machine's life.
-func finish(m *api.Machine, now time.Time) {
-	if m.Removal.Failed {
-		m.Enter(api.Failed, now)
-	} else {
-		m.Enter(api.Deleted, now)
-	}
 }

@@ -3,17 +3,32 @@ package records
 import (
 	"crypto/rand"
 	"fmt"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
 
 	"drover.dev/drover/coordinator/internal/store"
+	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 )
 
 // Living returns the machines that are not gone, by name.
 func Living(s *store.State) []*api.Machine {
 	return slices.DeleteFunc(Machines.All(s), func(m *api.Machine) bool { return m.Phase.Gone() })
+}
+
+// Running returns the machines that are neither gone nor suspended, by name.
+func Running(s *store.State) []*api.Machine {
+	return slices.DeleteFunc(Machines.All(s), func(m *api.Machine) bool { return !m.Phase.Running() })
+}
+
+// FindMachine returns a machine, or the refusal for a name that none has.
+func FindMachine(s *store.State, name api.MachineName) (*api.Machine, error) {
+	if m := Machines.Get(s, name); m != nil {
+		return m, nil
+	}
+	return nil, api.Errorf(http.StatusNotFound, "there is no machine %q: see `drover machines list`", name)
 }
 
 // EditMachine changes a machine, unless its name has since passed to another.
@@ -31,10 +46,10 @@ type Usage struct {
 	ByFleet map[api.FleetName]api.Usage
 }
 
-// UsageOf counts every bought machine that is not gone.
+// UsageOf counts every bought machine that is neither gone nor suspended.
 func UsageOf(s *store.State) *Usage {
 	u := &Usage{ByFleet: map[api.FleetName]api.Usage{}}
-	for _, m := range Living(s) {
+	for _, m := range Running(s) {
 		if !m.SelfManaged() {
 			u.Add(m.Fleet, &m.Offer)
 		}
@@ -45,6 +60,14 @@ func UsageOf(s *store.State) *Usage {
 // Add counts one more machine.
 func (u *Usage) Add(fleet api.FleetName, o *api.Offer) {
 	u.Total, u.ByFleet[fleet] = u.Total.With(o), u.ByFleet[fleet].With(o)
+}
+
+// KubernetesVersion returns the kubelet version of a Fleet's new machines, or with no Fleet that of self-managed ones.
+func KubernetesVersion(s *store.State, fleet *api.Fleet) string {
+	if fleet != nil && fleet.Spec.KubernetesVersion != "" {
+		return fleet.Spec.KubernetesVersion
+	}
+	return ClusterOf(s).Software[agentapi.ComponentKubelet]
 }
 
 // RandomID returns so many lower-case letters and digits, up to 26.
@@ -77,6 +100,9 @@ func (a *Admitter) Admit(m *api.Machine) error {
 		return fmt.Errorf("the overlay range %s has no free address: delete a machine first", a.overlay)
 	}
 	m.ID, m.OverlayIP = api.MachineID(RandomID(20)), a.last
+	if m.Role == api.Worker {
+		m.KubernetesVersion = KubernetesVersion(a.tx.State, Fleets.Get(a.tx.State, m.Fleet))
+	}
 	Machines.Put(a.tx, m.Name, m)
 	return nil
 }
