@@ -48,6 +48,7 @@ type Machine struct {
 	PodCIDR   netip.Prefix `json:"podCIDR,omitzero"`
 	Enrolment Enrolment    `json:"enrolment,omitzero"`
 
+	Supplement  bool          `json:"supplement,omitempty" doc:"On-demand, bought because no spot was to be had."`
 	Held        bool          `json:"held,omitempty" doc:"Drained by an operator, and left alone until it is uncordoned."`
 	Replaces    []MachineName `json:"replaces,omitempty" doc:"The machines that are waiting for this one, or moving their pods to it."`
 	Replacement *Replacement  `json:"replacement,omitempty"`
