@@ -2,6 +2,7 @@
 package internet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,8 @@ type Host struct {
 	backend.Addresses
 	Namespace Namespace
 	spec      backend.Spec
+	// behindNAT hosts share a network with nobody, and their Public address is their NAT's.
+	behindNAT bool
 }
 
 // Internet connects hosts.
@@ -51,20 +54,34 @@ ip netns exec $1 sh -c 'echo 1 >/proc/sys/net/ipv4/ip_forward'`, string(Router),
 // Attach gives a server a network namespace with a link to the router.
 func (n *Internet) Attach(ctx context.Context, spec backend.Spec) (Host, error) {
 	addresses, _ := n.addresses.Start(ctx, spec) // only counts
-	own := addresses.Private
 	if !spec.Private {
-		own, addresses.Private = addresses.Public, netip.Addr{}
+		addresses.Private = netip.Addr{}
 	}
-	host := Host{Addresses: addresses, Namespace: Namespace(fmt.Sprintf("h%x", addresses.Public.As4())), spec: spec}
+	return n.attach(ctx, Host{Addresses: addresses, spec: spec})
+}
+
+// AttachBehindNAT is Attach for a host in an office. Its NAT lets no connection in, and picks a new port for each flow.
+func (n *Internet) AttachBehindNAT(ctx context.Context, spec backend.Spec) (Host, error) {
+	addresses, _ := n.addresses.Start(ctx, spec) // only counts
+	public := addresses.Public.As4()
+	addresses.Private = netip.AddrFrom4([4]byte{192, 168, public[2], public[3]})
+	spec.Private, spec.Firewalled, spec.Open = false, true, nil
+	return n.attach(ctx, Host{Addresses: addresses, spec: spec, behindNAT: true})
+}
+
+func (n *Internet) attach(ctx context.Context, host Host) (Host, error) {
+	own := cmp.Or(host.Private, host.Public)
+	host.Namespace = Namespace(fmt.Sprintf("h%x", host.Public.As4()))
 	err := errors.Join(
 		run.Input(ctx, fmt.Sprintf("netns add %[1]s\nlink add %[1]s netns %s type veth peer name eth0 netns %[1]s\n", host.Namespace, Router), "ip", "-batch", "-"),
-		run.Input(ctx, fmt.Sprintf("link set %[1]s up\nroute add %s dev %[1]s src %[3]s\n", host.Namespace, own, Gateway), "ip", "-n", string(Router), "-batch", "-"),
+		run.Input(ctx, fmt.Sprintf("link set %[1]s up\nroute add %s dev %[1]s src %[3]s\nroute replace %s dev %[1]s src %[3]s\n", host.Namespace, own, Gateway, host.Public),
+			"ip", "-n", string(Router), "-batch", "-"),
 		run.Input(ctx, fmt.Sprintf("link set lo up\nlink set eth0 up\naddress add %s/32 dev eth0\nroute add default via %s dev eth0 onlink\n", own, Gateway),
 			"ip", "-n", string(host.Namespace), "-batch", "-"))
 	if err != nil {
 		return host, err
 	}
-	return host, n.edit(ctx, func() { n.hosts[spec.Name] = host })
+	return host, n.edit(ctx, func() { n.hosts[host.spec.Name] = host })
 }
 
 // Detach removes a server's namespace.
@@ -106,6 +123,9 @@ func (n *Internet) edit(ctx context.Context, change func()) error {
 			fmt.Fprintf(&inbound, "ip daddr %s dnat to %s\n", h.Public, h.Private)
 			fmt.Fprintf(&outbound, "ip saddr %s ct original ip daddr != %s snat to %s\n", h.Private, privateRange, h.Public)
 			fmt.Fprintf(&filter, "ct original ip daddr %s ip saddr != %s drop\n", h.Private, privateRange)
+		}
+		if h.behindNAT {
+			fmt.Fprintf(&outbound, "ip saddr %s snat to %s fully-random\n", h.Private, h.Public)
 		}
 		for _, o := range h.spec.Open {
 			fmt.Fprintf(&filter, "oifname %s %s dport %d-%d accept\n", h.Namespace, o.Protocol, o.From, o.To)

@@ -10,6 +10,8 @@ import (
 
 // connectHost gives a host its place on the network, before it boots.
 func (w *World) connectHost(ctx context.Context, spec backend.Spec, request remote.HostRequest) (internet.Host, error) {
-	spec.Private, spec.Firewalled = request.NAT, request.NAT
+	if request.NAT {
+		return w.machines.Internet.AttachBehindNAT(ctx, spec)
+	}
 	return w.machines.Internet.Attach(ctx, spec)
 }
