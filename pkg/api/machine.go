@@ -49,6 +49,7 @@ type Machine struct {
 	Enrolment Enrolment    `json:"enrolment,omitzero"`
 
 	Supplement  bool          `json:"supplement,omitempty" doc:"On-demand, bought because no spot was to be had."`
+	Balancers   []string      `json:"balancers,omitempty" doc:"The load balancers that may be sending it traffic."`
 	Held        bool          `json:"held,omitempty" doc:"Drained by an operator, and left alone until it is uncordoned."`
 	Replaces    []MachineName `json:"replaces,omitempty" doc:"The machines that are waiting for this one, or moving their pods to it."`
 	Replacement *Replacement  `json:"replacement,omitempty"`
