@@ -6,13 +6,27 @@ import (
 	"fmt"
 	"os"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"drover.dev/drover/lab/remote"
 )
 
-func cloudCommands() []*cobra.Command { return []*cobra.Command{serversCommand()} }
+func cloudCommands() []*cobra.Command { return []*cobra.Command{serversCommand(), reclaimCommand()} }
+
+func reclaimCommand() *cobra.Command {
+	var notice time.Duration
+	cmd := &cobra.Command{
+		Use: "reclaim NAME", Short: "Give a spot machine notice, and then take it away", Args: cobra.ExactArgs(1),
+		RunE: inLab(func(ctx context.Context, lab remote.Lab, args []string) error {
+			_, err := remote.Reclaim.Call(ctx, lab, remote.Reclamation{Name: args[0], Notice: notice})
+			return err
+		}),
+	}
+	cmd.Flags().DurationVar(&notice, "notice", remote.UsualNotice, "how long the machine has left")
+	return cmd
+}
 
 func serversCommand() *cobra.Command {
 	var output string
@@ -27,9 +41,9 @@ func serversCommand() *cobra.Command {
 				return json.NewEncoder(os.Stdout).Encode(servers)
 			}
 			table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-			_, _ = fmt.Fprintln(table, "NAME\tCLOUD\tTYPE\tADDRESS\tCOST/HOUR")
+			_, _ = fmt.Fprintln(table, "NAME\tCLOUD\tTYPE\tCAPACITY\tADDRESS\tCOST/HOUR")
 			for _, s := range servers {
-				_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", s.Name, s.Cloud, s.Type, s.Addresses.Public, s.HourlyCost)
+				_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", s.Name, s.Cloud, s.Type, s.CapacityType, s.Addresses.Public, s.HourlyCost)
 			}
 			return table.Flush()
 		}),

@@ -116,6 +116,7 @@ func (a *Accounts) open(r api.AccountRequest) (cloud.Driver, error) {
 	cluster := records.ClusterOf(a.store.State())
 	return a.newDriver(r.Provider, cloud.Config{
 		Cluster: cluster.ID, WireGuardPort: cluster.Network.WireGuardPort, Endpoint: r.Endpoint, Credentials: r.Credentials,
+		Ambient: r.Ambient, Profile: r.Profile, Project: r.Project,
 	})
 }
 

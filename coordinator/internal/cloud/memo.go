@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"sync"
 	"time"
 )
@@ -8,8 +9,14 @@ import (
 // memoLife is short enough to notice a new image and long enough to cost no quota worth counting.
 const memoLife = 30 * time.Minute
 
+// PriceLife lets Fleets in one region share a price list, and is over before the market asks again.
+const PriceLife = 5 * time.Minute
+
 // Memo remembers lookups, so that a burst of launches makes each one once. The zero value is ready to use.
 type Memo[K comparable, V any] struct {
+	// Life is how long a value is kept, if not for half an hour.
+	Life time.Duration
+
 	mu      sync.Mutex
 	entries map[K]*memoEntry[V]
 }
@@ -23,7 +30,7 @@ type memoEntry[V any] struct {
 func (m *Memo[K, V]) Get(key K, lookUp func() (V, error)) (V, error) {
 	m.mu.Lock()
 	entry := m.entries[key]
-	if entry == nil || time.Since(entry.at) > memoLife {
+	if entry == nil || time.Since(entry.at) > cmp.Or(m.Life, memoLife) {
 		if m.entries == nil {
 			m.entries = map[K]*memoEntry[V]{}
 		}

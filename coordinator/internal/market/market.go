@@ -3,11 +3,13 @@ package market
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
 
 	"drover.dev/drover/coordinator/internal/accounts"
+	"drover.dev/drover/coordinator/internal/cloud"
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/api"
@@ -24,6 +26,17 @@ const (
 type place struct {
 	account api.AccountName
 	region  api.Region
+	// needs is a cloud.Needs as text: Fleets with the same ones share a list.
+	needs string
+}
+
+func places(fleet *api.Fleet) []place {
+	needs := fmt.Sprintf("%#v", cloud.NeedsOf(fleet))
+	all := make([]place, len(fleet.Spec.Regions))
+	for i, region := range fleet.Spec.Regions {
+		all[i] = place{fleet.Spec.Account, region, needs}
+	}
+	return all
 }
 
 type priceList struct {
@@ -66,8 +79,8 @@ func (m *Market) Run(ctx context.Context) {
 func (m *Market) Fetch(ctx context.Context, fleet *api.Fleet) ([]api.Offer, error) {
 	var offers []api.Offer
 	var failure error
-	for _, region := range fleet.Spec.Regions {
-		list := m.refresh(ctx, place{fleet.Spec.Account, region})
+	for _, at := range places(fleet) {
+		list := m.refresh(ctx, at, cloud.NeedsOf(fleet))
 		if offers = append(offers, list.offers...); list.offers == nil && list.err != nil {
 			failure = list.err
 		}
@@ -75,7 +88,7 @@ func (m *Market) Fetch(ctx context.Context, fleet *api.Fleet) ([]api.Offer, erro
 	return offers, failure
 }
 
-func (m *Market) refresh(ctx context.Context, at place) priceList {
+func (m *Market) refresh(ctx context.Context, at place, needs cloud.Needs) priceList {
 	m.mu.Lock()
 	list := m.lists[at]
 	m.mu.Unlock()
@@ -85,7 +98,7 @@ func (m *Market) refresh(ctx context.Context, at place) priceList {
 	var offers []api.Offer
 	driver, err := m.accounts.Driver(at.account)
 	if err == nil {
-		offers, err = driver.Offers(ctx, at.region)
+		offers, err = driver.Offers(ctx, at.region, needs)
 	}
 	if err == nil {
 		list = priceList{offers: offers, due: time.Now().Add(refreshEvery)}
@@ -109,13 +122,13 @@ func (m *Market) Offers(s *store.State, fleet *api.Fleet, now time.Time) []api.O
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var offers []api.Offer
-	for _, region := range fleet.Spec.Regions {
-		for _, o := range fleet.Spec.Select(m.lists[place{account.Name, region}].offers) {
-			rate, known := settings.Rate(o.Currency)
+	for _, at := range places(fleet) {
+		for _, o := range fleet.Spec.Select(m.lists[at].offers) {
+			rate, known := rateOf(s, account, o.Currency)
 			if !known {
 				continue
 			}
-			o.HourlyCost, o.Currency = o.HourlyCost.Times(rate*(1-account.Discount/100)), settings.Currency
+			o.HourlyCost, o.Currency = o.HourlyCost.Times(rate), settings.Currency
 			o.SoldOut = o.SoldOut || now.Before(m.resting[o.OfferKey])
 			offers = append(offers, o)
 		}
@@ -123,12 +136,37 @@ func (m *Market) Offers(s *store.State, fleet *api.Fleet, now time.Time) []api.O
 	return offers
 }
 
+// rateOf turns a list price into what the account pays, in the cluster's currency.
+func rateOf(s *store.State, account *api.Account, currency api.Currency) (rate float64, known bool) {
+	settings := records.SettingsOf(s)
+	rate, known = settings.Rate(currency)
+	return rate * (1 - account.Discount/100), known
+}
+
+// SnapshotCost asks the cloud what a machine's snapshot costs an hour, and returns that in the cluster's currency.
+func (m *Market) SnapshotCost(ctx context.Context, machine *api.Machine, snapshot api.Snapshot) (api.Money, error) {
+	state := m.store.State()
+	driver, err := m.accounts.Driver(machine.Account)
+	if err != nil {
+		return 0, err
+	}
+	price, err := driver.SnapshotPrice(ctx, machine.Region)
+	if err != nil {
+		return 0, err
+	}
+	rate, known := rateOf(state, accounts.Get(state, machine.Account), price.Currency)
+	if !known {
+		return 0, fmt.Errorf("there is no exchange rate for %s: set one in the Settings", price.Currency)
+	}
+	return price.Amount.Times(rate * snapshot.SizeGiB / api.HoursPerMonth), nil
+}
+
 // Trouble returns why a Fleet's prices could not be refreshed, or nil.
 func (m *Market) Trouble(fleet *api.Fleet) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, region := range fleet.Spec.Regions {
-		if err := m.lists[place{fleet.Spec.Account, region}].err; err != nil {
+	for _, at := range places(fleet) {
+		if err := m.lists[at].err; err != nil {
 			return err
 		}
 	}
@@ -141,8 +179,8 @@ func (m *Market) Loaded(s *store.State) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, fleet := range records.Fleets.All(s) {
-		for _, region := range fleet.Spec.Regions {
-			if _, asked := m.lists[place{fleet.Spec.Account, region}]; !asked {
+		for _, at := range places(fleet) {
+			if _, asked := m.lists[at]; !asked {
 				return false
 			}
 		}

@@ -81,28 +81,7 @@ func (a *API) getPricing(w http.ResponseWriter, _ *http.Request) {
 		ipv4.Prices = append(ipv4.Prices, schema.PricingPrimaryIPTypePrice{Location: l.Name, PriceHourly: price(a.AddressPrice)})
 	}
 	reply(w, http.StatusOK, schema.PricingGetResponse{Pricing: schema.Pricing{
-		Currency: string(cmp.Or(a.Offers[0].Currency, api.EUR)), VATRate: "19.00", PrimaryIPs: []schema.PricingPrimaryIP{ipv4},
+		Currency: string(cmp.Or(a.Offers[0].Currency, api.EUR)), VATRate: "19.00",
+		Image: schema.PricingImage{PricePerGBMonth: price(api.MoneyFromFloat(0.0143))}, PrimaryIPs: []schema.PricingPrimaryIP{ipv4},
 	}})
-}
-
-func images() []schema.Image {
-	return []schema.Image{
-		{ID: 1, Name: new("ubuntu-24.04"), Architecture: architectures[api.AMD64], Type: "system", Status: "available"},
-		{ID: 2, Name: new("ubuntu-24.04"), Architecture: architectures[api.ARM64], Type: "system", Status: "available"},
-	}
-}
-
-func (*API) listImages(w http.ResponseWriter, r *http.Request) {
-	query := r.URL.Query()
-	page(w, r, "images", slices.DeleteFunc(images(), func(i schema.Image) bool {
-		return query.Has("name") && query.Get("name") != *i.Name || query.Has("architecture") && query.Get("architecture") != i.Architecture
-	}))
-}
-
-func (*API) listSSHKeys(w http.ResponseWriter, r *http.Request) {
-	var keys []schema.SSHKey
-	if query := r.URL.Query(); !query.Has("name") || query.Get("name") == "lab" {
-		keys = append(keys, schema.SSHKey{ID: 1, Name: "lab"})
-	}
-	page(w, r, "ssh_keys", keys)
 }

@@ -3,19 +3,24 @@ package hetzner
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"maps"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 
 	"drover.dev/drover/lab/backend"
+	"drover.dev/drover/lab/emulator"
 )
 
-// Firewalls returns the project's firewalls.
-func (a *API) Firewalls() (firewalls []schema.Firewall) {
+// Firewalls returns the firewalls that were made through the API.
+func (a *API) Firewalls() []schema.Firewall {
+	return slices.DeleteFunc(a.allFirewalls(), func(f schema.Firewall) bool { return f.Name == emulator.Given })
+}
+
+func (a *API) allFirewalls() (firewalls []schema.Firewall) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, firewall := range a.firewalls {
@@ -26,7 +31,7 @@ func (a *API) Firewalls() (firewalls []schema.Firewall) {
 }
 
 func (a *API) listFirewalls(w http.ResponseWriter, r *http.Request) {
-	page(w, r, "firewalls", slices.DeleteFunc(a.Firewalls(), func(f schema.Firewall) bool { return !selected(r, f.Name, f.Labels) }))
+	page(w, r, "firewalls", slices.DeleteFunc(a.allFirewalls(), func(f schema.Firewall) bool { return !selected(r, f.Name, f.Labels) }))
 }
 
 func (a *API) createFirewall(w http.ResponseWriter, r *http.Request) {
@@ -35,7 +40,7 @@ func (a *API) createFirewall(w http.ResponseWriter, r *http.Request) {
 		invalid(w, "invalid input in field 'name'")
 		return
 	}
-	if slices.ContainsFunc(a.Firewalls(), func(f schema.Firewall) bool { return f.Name == firewall.Name }) {
+	if slices.ContainsFunc(a.allFirewalls(), func(f schema.Firewall) bool { return f.Name == firewall.Name }) {
 		refuse(w, http.StatusConflict, hcloud.ErrorCodeUniquenessError, "name is already used")
 		return
 	}
@@ -46,6 +51,32 @@ func (a *API) createFirewall(w http.ResponseWriter, r *http.Request) {
 	reply(w, http.StatusCreated, schema.FirewallCreateResponse{Firewall: firewall, Actions: []schema.Action{}})
 }
 
+func (a *API) setRules(w http.ResponseWriter, r *http.Request) {
+	request, ok := decode[schema.Firewall](w, r)
+	if !ok {
+		return
+	}
+	a.mu.Lock()
+	firewall, found := a.firewalls[pathID(r)]
+	if firewall.Rules = request.Rules; found {
+		a.firewalls[firewall.ID] = firewall
+	}
+	attached := maps.Clone(a.attached)
+	a.mu.Unlock()
+	if !found {
+		notFound(w)
+		return
+	}
+	action := a.begin("set_firewall_rules", 0, func() (err error) {
+		for server, firewalls := range attached {
+			open, _ := a.openings(firewalls)
+			err = errors.Join(err, a.SetOpenings(r.Context(), server, open))
+		}
+		return err
+	})
+	reply(w, http.StatusCreated, schema.FirewallActionSetRulesResponse{Actions: []schema.Action{action}})
+}
+
 func (a *API) deleteFirewall(w http.ResponseWriter, r *http.Request) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -54,8 +85,8 @@ func (a *API) deleteFirewall(w http.ResponseWriter, r *http.Request) {
 		notFound(w)
 		return
 	}
-	for _, firewalls := range a.attached {
-		if slices.Contains(firewalls, id) {
+	for server, firewalls := range a.attached {
+		if _, alive := a.Get(server); alive && slices.Contains(firewalls, id) {
 			refuse(w, http.StatusUnprocessableEntity, hcloud.ErrorCodeResourceInUse, "firewall is still in use")
 			return
 		}
@@ -74,10 +105,7 @@ func (a *API) openings(ids []int64) (open []backend.Opening, found bool) {
 		}
 		for _, rule := range a.firewalls[id].Rules {
 			if rule.Direction == "in" && rule.Port != nil {
-				first, last, _ := strings.Cut(*rule.Port, "-")
-				from, _ := strconv.ParseUint(first, 10, 16)
-				to, _ := strconv.ParseUint(cmp.Or(last, first), 10, 16)
-				open = append(open, backend.Opening{Protocol: backend.Protocol(rule.Protocol), From: uint16(from), To: uint16(to)})
+				open = append(open, emulator.Openings(rule.Protocol, *rule.Port, rule.SourceIPs)...)
 			}
 		}
 	}

@@ -36,19 +36,27 @@ type API struct {
 	// attached maps a server to its firewalls.
 	attached map[int64][]int64
 	deleting map[int64]bool
+	// networked holds the servers that are in the private network.
+	networked map[int64]bool
+	keys      []schema.SSHKey
 }
 
 // New returns the API of a cloud.
 func New(cloud *emulator.Cloud) *API {
 	a := &API{
 		Cloud: cloud, mux: http.NewServeMux(), budget: rate.NewLimiter(callsPerHour/3600, callsPerHour),
-		actions: map[int64]schema.Action{}, firewalls: map[int64]schema.Firewall{}, attached: map[int64][]int64{}, deleting: map[int64]bool{},
+		actions: map[int64]schema.Action{}, firewalls: map[int64]schema.Firewall{1: {ID: 1, Name: emulator.Given}}, attached: map[int64][]int64{}, deleting: map[int64]bool{},
+		networked: map[int64]bool{}, keys: []schema.SSHKey{{ID: 1, Name: emulator.Given, Labels: map[string]string{}}},
 	}
 	for pattern, handle := range map[string]http.HandlerFunc{
 		"GET /v1/locations": a.listLocations, "GET /v1/server_types": a.listServerTypes, "GET /v1/pricing": a.getPricing,
 		"GET /v1/images": a.listImages, "GET /v1/ssh_keys": a.listSSHKeys, "GET /v1/actions": a.listActions,
 		"GET /v1/servers": a.listServers, "POST /v1/servers": a.createServer, "DELETE /v1/servers/{id}": a.deleteServer,
 		"GET /v1/firewalls": a.listFirewalls, "POST /v1/firewalls": a.createFirewall, "DELETE /v1/firewalls/{id}": a.deleteFirewall,
+		"POST /v1/firewalls/{id}/actions/set_rules": a.setRules, "GET /v1/networks": a.listNetworks,
+		"POST /v1/ssh_keys": a.createSSHKey, "DELETE /v1/ssh_keys/{id}": a.deleteSSHKey,
+		"POST /v1/servers/{id}/actions/create_image": a.createImage, "GET /v1/images/{id}": a.getImage, "DELETE /v1/images/{id}": a.deleteImage,
+		"GET /v1/load_balancers": a.listBalancers, "POST /v1/load_balancers/{id}/actions/{verb}": a.changeTarget,
 		"/": func(w http.ResponseWriter, _ *http.Request) { notFound(w) },
 	} {
 		a.mux.HandleFunc(pattern, handle)
@@ -61,13 +69,17 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusUnauthorized, hcloud.ErrorCodeUnauthorized, "unable to authenticate")
 		return
 	}
-	throttled := a.Call() || !a.budget.Allow()
+	throttled := a.Call(a.budget.Allow())
 	left := int(a.budget.Tokens())
 	w.Header().Set("RateLimit-Limit", strconv.Itoa(callsPerHour))
 	w.Header().Set("RateLimit-Remaining", strconv.Itoa(left))
 	w.Header().Set("RateLimit-Reset", strconv.FormatInt(time.Now().Unix()+int64(callsPerHour-left), 10))
 	if throttled {
 		refuse(w, http.StatusTooManyRequests, hcloud.ErrorCodeRateLimitExceeded, "limit of requests per hour reached")
+		return
+	}
+	if a.Faults().Outage {
+		refuse(w, http.StatusServiceUnavailable, hcloud.ErrorCodeServiceError, "the service is unavailable")
 		return
 	}
 	a.mux.ServeHTTP(w, r)
@@ -89,6 +101,19 @@ func notFound(w http.ResponseWriter) {
 
 func invalid(w http.ResponseWriter, message string) {
 	refuse(w, http.StatusUnprocessableEntity, hcloud.ErrorCodeInvalidInput, message)
+}
+
+// decode reads a request's body, or refuses it.
+func decode[T any](w http.ResponseWriter, r *http.Request) (body T, ok bool) {
+	err := json.NewDecoder(r.Body).Decode(&body)
+	if err != nil {
+		refuse(w, http.StatusBadRequest, hcloud.ErrorCodeJSONError, err.Error())
+	}
+	return body, err == nil
+}
+
+func lost(w http.ResponseWriter) {
+	refuse(w, http.StatusGatewayTimeout, hcloud.ErrorCodeTimeout, "the request could not be answered in time")
 }
 
 func pathID(r *http.Request) int64 {

@@ -24,9 +24,18 @@ func selected(r *http.Request, name string, tags map[string]string) bool {
 	return err == nil && selector.Matches(labels.Set(tags)) && (!query.Has("name") || query.Get("name") == name)
 }
 
-func wire(s emulator.Server) schema.Server {
+func (a *API) wire(s emulator.Server) schema.Server {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	status, private := hcloud.ServerStatusRunning, []schema.ServerPrivateNet{}
+	if a.deleting[s.ID] {
+		status = hcloud.ServerStatusDeleting
+	}
+	if a.networked[s.ID] && s.Addresses.Private.IsValid() {
+		private = append(private, schema.ServerPrivateNet{Network: 1, IP: s.Addresses.Private.String(), AliasIPs: []string{}})
+	}
 	return schema.Server{
-		ID: s.ID, Name: s.Name, Status: string(hcloud.ServerStatusRunning), Created: s.Created, Labels: s.Tags,
+		ID: s.ID, Name: s.Name, Status: string(status), PrivateNet: private, Created: s.Created, Labels: s.Tags,
 		ServerType: serverType(s.Spec.Offer), Location: schema.Location{Name: string(s.Spec.Offer.Region)},
 		PublicNet: schema.ServerPublicNet{IPv4: schema.ServerPublicNetIPv4{IP: s.Addresses.Public.String()}},
 	}
@@ -36,7 +45,7 @@ func (a *API) listServers(w http.ResponseWriter, r *http.Request) {
 	var servers []schema.Server
 	for _, s := range a.Listed() {
 		if selected(r, s.Name, s.Tags) {
-			servers = append(servers, wire(s))
+			servers = append(servers, a.wire(s))
 		}
 	}
 	page(w, r, "servers", servers)
@@ -56,10 +65,12 @@ func (a *API) specOf(request schema.ServerCreateRequest, firewalls []int64) (spe
 		return spec, "invalid input in field 'user_data'"
 	case !found:
 		return spec, "firewall not found"
-	case !slices.ContainsFunc(images(), func(image schema.Image) bool {
-		return (image.ID == request.Image.ID || *image.Name == request.Image.Name) && image.Architecture == architectures[a.Offers[i].Arch]
+	case !slices.ContainsFunc(a.images(), func(image schema.Image) bool {
+		return image.ID == request.Image.ID && image.Architecture == architectures[a.Offers[i].Arch]
 	}):
 		return spec, "the image does not fit the server type's architecture"
+	case slices.ContainsFunc(request.SSHKeys, func(id int64) bool { return !a.holdsKey(id) }):
+		return spec, "SSH key not found"
 	}
 	return backend.Spec{Name: request.Name, Offer: a.Offers[i], UserData: request.UserData, Firewalled: len(firewalls) > 0, Open: open}, ""
 }
@@ -83,13 +94,14 @@ func (a *API) createServer(w http.ResponseWriter, r *http.Request) {
 	if fails {
 		spec.UserData = ""
 	}
-	server, err := a.Create(r.Context(), spec, *request.Labels)
+	snapshot, _ := a.Snapshot(request.Image.ID)
+	server, err := a.Restore(r.Context(), spec, *request.Labels, snapshot.ID)
 	if err != nil {
 		refuseCreate(w, err)
 		return
 	}
 	a.mu.Lock()
-	a.attached[server.ID] = firewalls
+	a.attached[server.ID], a.networked[server.ID] = firewalls, len(request.Networks) > 0
 	a.mu.Unlock()
 	action := a.begin("create_server", a.Faults().CreateTime, func() error {
 		if fails {
@@ -98,10 +110,10 @@ func (a *API) createServer(w http.ResponseWriter, r *http.Request) {
 		return nil
 	})
 	if a.Strikes(func(f *emulator.Faults) *int { return &f.LostReplies }) {
-		refuse(w, http.StatusGatewayTimeout, hcloud.ErrorCodeTimeout, "the request could not be answered in time")
+		lost(w)
 		return
 	}
-	reply(w, http.StatusCreated, schema.ServerCreateResponse{Server: wire(server), Action: action, NextActions: []schema.Action{}})
+	reply(w, http.StatusCreated, schema.ServerCreateResponse{Server: a.wire(server), Action: action, NextActions: []schema.Action{}})
 }
 
 func refuseCreate(w http.ResponseWriter, err error) {
@@ -112,6 +124,8 @@ func refuseCreate(w http.ResponseWriter, err error) {
 		refuse(w, http.StatusForbidden, hcloud.ErrorCodeResourceLimitExceeded, "server limit reached")
 	case errors.Is(err, emulator.ErrNameTaken):
 		refuse(w, http.StatusConflict, hcloud.ErrorCodeUniquenessError, "server name is already used")
+	case errors.Is(err, emulator.ErrBadImage):
+		invalid(w, err.Error())
 	default:
 		refuse(w, http.StatusInternalServerError, hcloud.ErrorCodeServiceError, err.Error())
 	}

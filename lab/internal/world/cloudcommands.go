@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -24,8 +25,26 @@ func (w *World) servers() []emulator.Server {
 	return servers
 }
 
+func (w *World) reclaim(in remote.Reclamation) error {
+	for _, server := range w.servers() {
+		if server.Name == in.Name && server.CapacityType == api.Spot {
+			return w.clouds[server.Cloud].Reclaim(in.Name, cmp.Or(in.Notice, remote.UsualNotice))
+		}
+	}
+	return fmt.Errorf("there is no spot server %q: see `drover-lab servers`", in.Name)
+}
+
 func (w *World) handleCloudCommands() {
 	remote.Servers.Handle(w.commands, func(context.Context, remote.None) ([]emulator.Server, error) { return w.servers(), nil })
+	remote.Snapshots.Handle(w.commands, func(context.Context, remote.None) (all []emulator.Snapshot, _ error) {
+		for _, provider := range w.options.Clouds {
+			all = append(all, w.clouds[provider].Snapshots()...)
+		}
+		return all, nil
+	})
+	remote.Reclaim.Handle(w.commands, func(_ context.Context, in remote.Reclamation) (remote.None, error) {
+		return remote.None{}, w.reclaim(in)
+	})
 	remote.Stats.Handle(w.commands, func(_ context.Context, provider api.Provider) (emulator.Stats, error) {
 		cloud, err := w.cloud(provider)
 		if err != nil {

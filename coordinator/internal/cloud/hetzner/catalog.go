@@ -10,29 +10,46 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 
+	"drover.dev/drover/coordinator/internal/cloud"
 	"drover.dev/drover/pkg/api"
 )
 
 var architectures = map[hcloud.Architecture]api.Arch{hcloud.ArchitectureX86: api.AMD64, hcloud.ArchitectureARM: api.ARM64}
 
+// catalog covers every location.
+type catalog struct {
+	types   []*hcloud.ServerType
+	pricing schema.Pricing
+}
+
+func (d *Driver) readCatalog(ctx context.Context) (catalog, error) {
+	return d.catalog.Get(struct{}{}, func() (c catalog, err error) {
+		if c.types, err = d.client.ServerType.All(ctx); err == nil {
+			c.pricing, err = d.pricing(ctx)
+		}
+		return c, classify(err)
+	})
+}
+
+// Headroom is never known: the API does not tell a project's limits.
+func (*Driver) Headroom(context.Context, api.Offer) (cloud.Headroom, error) {
+	return cloud.Headroom{}, nil
+}
+
 // Offers lists a location's server types at their net price, primary IPv4 address included.
-func (d *Driver) Offers(ctx context.Context, region api.Region) ([]api.Offer, error) {
-	types, err := d.client.ServerType.All(ctx)
+func (d *Driver) Offers(ctx context.Context, region api.Region, needs cloud.Needs) ([]api.Offer, error) {
+	c, err := d.readCatalog(ctx)
 	if err != nil {
-		return nil, classify(err)
+		return nil, err
 	}
-	pricing, err := d.pricing(ctx)
-	if err != nil {
-		return nil, classify(err)
-	}
-	address, err := addressPrice(pricing, region)
+	address, err := addressPrice(c.pricing, region)
 	if err != nil {
 		return nil, err
 	}
 	var offers []api.Offer
-	for _, t := range types {
+	for _, t := range c.types {
 		location, net := soldIn(t, region)
-		if location == nil || net == "" || architectures[t.Architecture] == "" {
+		if location == nil || net == "" || architectures[t.Architecture] == "" || t.Disk < needs.DiskGiB {
 			continue
 		}
 		price, err := api.ParseMoney(net)
@@ -46,7 +63,7 @@ func (d *Driver) Offers(ctx context.Context, region api.Region) ([]api.Offer, er
 			},
 			Family: strings.TrimRight(t.Name, "0123456789"), Arch: architectures[t.Architecture],
 			CPU: t.Cores, Memory: api.MiB(t.Memory * 1024), DiskGiB: t.Disk, MaxVolumes: 16, SoldOut: !location.Available,
-			HourlyCost: price + address, Currency: api.Currency(pricing.Currency), BilledPer: api.Duration(time.Hour),
+			HourlyCost: price + address, Currency: api.Currency(c.pricing.Currency), BilledPer: api.Duration(time.Hour),
 		})
 	}
 	return offers, nil

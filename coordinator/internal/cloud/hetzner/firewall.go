@@ -2,49 +2,72 @@ package hetzner
 
 import (
 	"context"
-	"fmt"
 	"net"
-	"strconv"
+	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"drover.dev/drover/pkg/api"
 )
 
-var anywhere = []net.IPNet{{IP: net.IPv4zero, Mask: net.CIDRMask(0, 32)}, {IP: net.IPv6zero, Mask: net.CIDRMask(0, 128)}}
-
-func (d *Driver) firewallName(fleet api.FleetName) string {
-	return fmt.Sprintf("drover-%s-%s", d.cfg.Cluster, fleet)
+func (d *Driver) rules(ports []api.Port) (rules []hcloud.FirewallRule) {
+	for _, port := range d.cfg.Rules(ports) {
+		rule := hcloud.FirewallRule{
+			Direction: hcloud.FirewallRuleDirectionIn, Protocol: hcloud.FirewallRuleProtocol(strings.ToLower(string(port.Protocol))), Port: new(port.Range()),
+		}
+		for _, from := range port.From {
+			if _, source, err := net.ParseCIDR(from); err == nil {
+				rule.SourceIPs = append(rule.SourceIPs, *source)
+			}
+		}
+		rules = append(rules, rule)
+	}
+	return rules
 }
 
-// firewall returns the Fleet's firewall, which lets in WireGuard and nothing else.
+// firewall returns the Fleet's firewall. A new one lets in WireGuard and nothing else.
 func (d *Driver) firewall(ctx context.Context, fleet api.FleetName) (*hcloud.Firewall, error) {
-	return d.firewalls.Get(fleet, func() (*hcloud.Firewall, error) {
-		existing, _, err := d.client.Firewall.GetByName(ctx, d.firewallName(fleet))
+	name := d.cfg.FirewallName(fleet)
+	return d.firewalls.Get(name, func() (*hcloud.Firewall, error) {
+		existing, _, err := d.client.Firewall.GetByName(ctx, name)
 		if err != nil || existing != nil {
 			return existing, classify(err)
 		}
-		created, _, err := d.client.Firewall.Create(ctx, hcloud.FirewallCreateOpts{
-			Name:   d.firewallName(fleet),
-			Labels: map[string]string{labelCluster: string(d.cfg.Cluster), api.LabelFleet: string(fleet)},
-			Rules: []hcloud.FirewallRule{{
-				Direction: hcloud.FirewallRuleDirectionIn, Protocol: hcloud.FirewallRuleProtocolUDP,
-				Port: new(strconv.Itoa(int(d.cfg.WireGuardPort))), SourceIPs: anywhere, Description: new("WireGuard"),
-			}},
-		})
+		created, _, err := d.client.Firewall.Create(ctx, hcloud.FirewallCreateOpts{Name: name, Labels: d.fleetLabels(fleet), Rules: d.rules(nil)})
 		return created.Firewall, classify(err)
 	})
 }
 
-// Release deletes the Fleet's firewall.
-func (d *Driver) Release(ctx context.Context, fleet *api.Fleet) error {
-	d.firewalls.Forget(fleet.Metadata.Name)
-	firewall, _, err := d.client.Firewall.GetByName(ctx, d.firewallName(fleet.Metadata.Name))
-	if err != nil || firewall == nil {
+// OpenPorts replaces the rules of the Fleet's firewall.
+func (d *Driver) OpenPorts(ctx context.Context, m *api.Machine, ports []api.Port) error {
+	firewall, err := d.firewall(ctx, m.Fleet)
+	if err != nil {
+		return err
+	}
+	actions, _, err := d.client.Firewall.SetRules(ctx, firewall, hcloud.FirewallSetRulesOpts{Rules: d.rules(ports)})
+	if err != nil {
+		d.firewalls.Forget(firewall.Name)
 		return classify(err)
 	}
-	if _, err = d.client.Firewall.Delete(ctx, firewall); hcloud.IsError(err, hcloud.ErrorCodeNotFound) {
-		return nil
+	return d.actions.waitAll(ctx, actions)
+}
+
+// Release deletes the Fleet's firewall and the SSH keys that were uploaded for it.
+func (d *Driver) Release(ctx context.Context, fleet *api.Fleet) error {
+	defer d.forget()
+	made := d.ours(api.LabelFleet + "=" + string(fleet.Metadata.Name))
+	keys, err := d.client.SSHKey.AllWithOpts(ctx, hcloud.SSHKeyListOpts{ListOpts: made})
+	if err != nil {
+		return classify(err)
 	}
-	return classify(err)
+	for _, key := range keys {
+		if _, err := d.client.SSHKey.Delete(ctx, key); unlessGone(err) != nil {
+			return classify(err)
+		}
+	}
+	firewall, _, err := d.client.Firewall.GetByName(ctx, d.cfg.FirewallName(fleet.Metadata.Name))
+	if err == nil && firewall != nil {
+		_, err = d.client.Firewall.Delete(ctx, firewall)
+	}
+	return unlessGone(err)
 }

@@ -2,10 +2,13 @@
 package hetzner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,6 +22,8 @@ import (
 const (
 	labelCluster = "drover.dev/cluster"
 	labelMachine = "drover.dev/machine"
+	labelKey     = "drover.dev/snapshot"
+	labelRegion  = "drover.dev/region"
 )
 
 // Driver works in one Hetzner project.
@@ -27,20 +32,26 @@ type Driver struct {
 	client    *hcloud.Client
 	actions   *poller
 	images    cloud.Memo[imageKey, *hcloud.Image]
-	sshKeys   cloud.Memo[string, *hcloud.SSHKey]
-	firewalls cloud.Memo[api.FleetName, *hcloud.Firewall]
+	sshKeys   cloud.Memo[api.SSHKey, *hcloud.SSHKey]
+	firewalls cloud.Memo[string, *hcloud.Firewall]
+	networks  cloud.Memo[string, *hcloud.Network]
+	balancers cloud.Memo[string, *hcloud.LoadBalancer]
+	catalog   cloud.Memo[struct{}, catalog]
 }
 
 // New returns a driver without calling the cloud.
 func New(cfg cloud.Config) (cloud.Driver, error) {
 	token := strings.TrimSpace(cfg.Credentials.Token)
+	if cfg.Ambient {
+		token = strings.TrimSpace(os.Getenv("HCLOUD_TOKEN"))
+	}
 	if token == "" {
-		return nil, api.Invalid("credentials.token", "missing: give a Hetzner API token with read and write access")
+		return nil, api.Invalid("credentials.token", "missing: give a Hetzner API token with read and write access, or for an ambient account set HCLOUD_TOKEN for the coordinator")
 	}
 	options := []hcloud.ClientOption{
 		hcloud.WithToken(token),
 		hcloud.WithApplication("drover", version.Version),
-		hcloud.WithHTTPClient(&http.Client{Transport: cfg.Transport, Timeout: time.Minute}),
+		hcloud.WithHTTPClient(&http.Client{Transport: &gated{next: cmp.Or(cfg.Transport, http.DefaultTransport)}, Timeout: 2 * time.Minute}),
 		// The SDK would repeat a create behind our back, and so hide that its outcome is unknown.
 		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
 	}
@@ -48,7 +59,54 @@ func New(cfg cloud.Config) (cloud.Driver, error) {
 		options = append(options, hcloud.WithEndpoint(cfg.Endpoint))
 	}
 	client := hcloud.NewClient(options...)
-	return &Driver{cfg: cfg, client: client, actions: newPoller(client)}, nil
+	d := &Driver{cfg: cfg, client: client, actions: newPoller(client)}
+	d.catalog.Life = cloud.PriceLife
+	return d, nil
+}
+
+// gated makes every caller wait once the project's calls are used up.
+type gated struct {
+	next http.RoundTripper
+	gate cloud.Gate
+}
+
+func (g *gated) RoundTrip(r *http.Request) (response *http.Response, err error) {
+	err = g.gate.Pass(r.Context(), func() (err error) {
+		response, err = g.next.RoundTrip(r) //nolint:bodyclose // the caller's to close
+		if err == nil && response.StatusCode == http.StatusTooManyRequests {
+			return cloud.ErrThrottled
+		}
+		return err
+	})
+	if response != nil {
+		return response, nil
+	}
+	return nil, err
+}
+
+// ours selects what this cluster has made, with more conditions if there are any.
+func (d *Driver) ours(more ...string) hcloud.ListOpts {
+	return hcloud.ListOpts{PerPage: 50, LabelSelector: strings.Join(append(more, labelCluster+"="+string(d.cfg.Cluster)), ",")}
+}
+
+func (d *Driver) fleetLabels(fleet api.FleetName) map[string]string {
+	return map[string]string{labelCluster: string(d.cfg.Cluster), api.LabelFleet: string(fleet)}
+}
+
+func parseID[T ~string](text T) (int64, error) {
+	id, err := strconv.ParseInt(string(text), 10, 64)
+	if err != nil {
+		return 0, cloud.Invalid("%q is not a Hetzner ID", text)
+	}
+	return id, nil
+}
+
+// unlessGone classifies the error of a removal, for which "not found" is success.
+func unlessGone(err error) error {
+	if hcloud.IsError(err, hcloud.ErrorCodeNotFound) {
+		return nil
+	}
+	return classify(err)
 }
 
 // Regions lists Hetzner's locations.
@@ -69,6 +127,8 @@ var meanings = map[hcloud.ErrorCode]error{
 	hcloud.ErrorCodeRateLimitExceeded:     cloud.ErrThrottled,
 	hcloud.ErrorCodeUnauthorized:          cloud.ErrDenied,
 	hcloud.ErrorCodeForbidden:             cloud.ErrDenied,
+	"token_readonly":                      cloud.ErrDenied,
+	hcloud.ErrorCodeInvalidServerType:     cloud.ErrInvalid,
 	hcloud.ErrorCodeInvalidInput:          cloud.ErrInvalid,
 	hcloud.ErrorCodeNotFound:              cloud.ErrInvalid,
 }

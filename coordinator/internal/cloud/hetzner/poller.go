@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"golang.org/x/sync/errgroup"
 
 	"drover.dev/drover/pkg/wake"
 )
@@ -55,6 +56,14 @@ func (p *poller) wait(ctx context.Context, action *hcloud.Action) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func (p *poller) waitAll(ctx context.Context, actions []*hcloud.Action) error {
+	var all errgroup.Group
+	for _, action := range actions {
+		all.Go(func() error { return p.wait(ctx, action) })
+	}
+	return all.Wait()
 }
 
 // run ends when nobody waits.

@@ -16,19 +16,14 @@ import (
 
 // Create relies on server names being unique in a project: Hetzner has no idempotency key.
 func (d *Driver) Create(ctx context.Context, launch cloud.Launch) (cloud.Server, error) {
-	opts, err := d.createOptions(ctx, launch)
-	if err != nil {
-		return cloud.Server{}, err
+	result, err := d.order(ctx, launch)
+	if errors.Is(err, cloud.ErrInvalid) {
+		// Somebody may have deleted what we remember.
+		d.forget()
+		result, err = d.order(ctx, launch)
 	}
-	result, _, err := d.client.Server.Create(ctx, opts)
 	if hcloud.IsError(err, hcloud.ErrorCodeUniquenessError) {
 		return d.adopt(ctx, launch.Machine)
-	}
-	if err = classify(err); errors.Is(err, cloud.ErrInvalid) {
-		// Somebody may have deleted what we remember.
-		d.firewalls.Clear()
-		d.images.Clear()
-		d.sshKeys.Clear()
 	}
 	if err != nil {
 		return cloud.Server{}, err
@@ -42,32 +37,40 @@ func (d *Driver) Create(ctx context.Context, launch cloud.Launch) (cloud.Server,
 		}
 		return cloud.Server{}, fmt.Errorf("%w: %w", cloud.ErrNoStock, failure)
 	}
+	if err == nil && len(launch.Machine.Template.Subnets) > 0 {
+		// The private address is given out after the first answer.
+		return d.adopt(ctx, launch.Machine)
+	}
 	return server, err
 }
 
-func (d *Driver) createOptions(ctx context.Context, launch cloud.Launch) (opts hcloud.ServerCreateOpts, err error) {
+func (d *Driver) forget() {
+	d.firewalls.Clear()
+	d.images.Clear()
+	d.sshKeys.Clear()
+	d.networks.Clear()
+}
+
+func (d *Driver) order(ctx context.Context, launch cloud.Launch) (result hcloud.ServerCreateResult, err error) {
 	m := launch.Machine
-	opts = hcloud.ServerCreateOpts{
-		Name: string(m.Name), UserData: launch.UserData,
+	opts := hcloud.ServerCreateOpts{
+		Name: string(m.Name), UserData: launch.UserData, Labels: d.fleetLabels(m.Fleet), Image: &hcloud.Image{},
 		ServerType: &hcloud.ServerType{Name: string(m.InstanceType)}, Location: &hcloud.Location{Name: string(m.Region)},
-		Labels: map[string]string{labelCluster: string(d.cfg.Cluster), labelMachine: string(m.ID), api.LabelFleet: string(m.Fleet)},
 	}
-	if opts.Image, err = d.image(ctx, m.Template.Image, m.Arch); err != nil {
-		return opts, err
+	opts.Labels[labelMachine] = string(m.ID)
+	if launch.Snapshot != "" {
+		opts.Image.ID, err = parseID(launch.Snapshot)
+	} else {
+		opts.Image, err = d.image(ctx, m.Template.Image, m.Arch)
 	}
-	for _, name := range m.Template.SSHKeys {
-		key, err := d.sshKey(ctx, name)
-		if err != nil {
-			return opts, err
-		}
-		opts.SSHKeys = append(opts.SSHKeys, key)
+	if err == nil {
+		err = d.applyTemplate(ctx, m, &opts)
 	}
-	firewall, err := d.firewall(ctx, m.Fleet)
 	if err != nil {
-		return opts, err
+		return result, err
 	}
-	opts.Firewalls = []*hcloud.ServerCreateFirewall{{Firewall: *firewall}}
-	return opts, nil
+	result, _, err = d.client.Server.Create(ctx, opts)
+	return result, classify(err)
 }
 
 func (d *Driver) adopt(ctx context.Context, m *api.Machine) (cloud.Server, error) {
@@ -75,20 +78,20 @@ func (d *Driver) adopt(ctx context.Context, m *api.Machine) (cloud.Server, error
 	switch {
 	case err != nil:
 		// Not classified: a server exists, whatever this lookup was refused for.
-		return cloud.Server{}, fmt.Errorf("look up server %s: %w", m.Name, err)
+		return cloud.Server{}, fmt.Errorf("look up server %s: %s", m.Name, err.Error())
 	case server == nil:
 		return cloud.Server{}, fmt.Errorf("server %s exists but is not listed yet", m.Name)
 	case server.Labels[labelMachine] != string(m.ID):
 		return cloud.Server{}, fmt.Errorf("%w: the name %s belongs to a server that is not ours", cloud.ErrInvalid, m.Name)
+	case server.Status == hcloud.ServerStatusDeleting:
+		return cloud.Server{}, fmt.Errorf("the last server of %s is still being deleted", m.Name)
 	}
 	return convert(server), nil
 }
 
 // List returns the cluster's servers in the given locations.
 func (d *Driver) List(ctx context.Context, regions []api.Region) ([]cloud.Server, error) {
-	all, err := d.client.Server.AllWithOpts(ctx, hcloud.ServerListOpts{
-		ListOpts: hcloud.ListOpts{PerPage: 50, LabelSelector: labelCluster + "=" + string(d.cfg.Cluster)},
-	})
+	all, err := d.client.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: d.ours()})
 	if err != nil {
 		return nil, classify(err)
 	}
@@ -103,24 +106,25 @@ func (d *Driver) List(ctx context.Context, regions []api.Region) ([]cloud.Server
 
 // Delete waits for the delete action, which can fail after it was accepted.
 func (d *Driver) Delete(ctx context.Context, server cloud.Server) error {
-	id, err := strconv.ParseInt(string(server.ID), 10, 64)
+	id, err := parseID(server.ID)
 	if err != nil {
-		return fmt.Errorf("%w: %q is not a Hetzner server ID", cloud.ErrInvalid, server.ID)
+		return err
 	}
 	result, _, err := d.client.Server.DeleteWithResult(ctx, &hcloud.Server{ID: id})
-	if hcloud.IsError(err, hcloud.ErrorCodeNotFound) {
-		return nil
-	}
 	if err != nil {
-		return classify(err)
+		return unlessGone(err)
 	}
 	return d.actions.wait(ctx, result.Action)
 }
 
 func convert(s *hcloud.Server) cloud.Server {
 	public, _ := netip.AddrFromSlice(s.PublicNet.IPv4.IP.To4())
+	var private netip.Addr
+	if len(s.PrivateNet) > 0 {
+		private, _ = netip.AddrFromSlice(s.PrivateNet[0].IP.To4())
+	}
 	return cloud.Server{
-		Server:  api.Server{ID: api.ServerID(strconv.FormatInt(s.ID, 10)), PublicIP: public, CreatedAt: s.Created},
+		Server:  api.Server{ID: api.ServerID(strconv.FormatInt(s.ID, 10)), PublicIP: public, PrivateIP: private, CreatedAt: s.Created},
 		Machine: api.MachineID(s.Labels[labelMachine]), Region: api.Region(s.Location.Name), Zone: api.Zone(s.Location.Name),
 	}
 }
