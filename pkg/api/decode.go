@@ -11,8 +11,34 @@ import (
 	kjson "sigs.k8s.io/json"
 )
 
+// MaxNesting is how deep the JSON of a request may nest. The deepest Kubernetes objects reach about 15.
+const MaxNesting = 64
+
+// CheckNesting refuses JSON that nests deeper than MaxNesting, before anything is built of it.
+func CheckNesting(data []byte) error {
+	depth, inText := 0, false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case inText && c == '\\':
+			i++
+		case c == '"':
+			inText = !inText
+		case !inText && (c == '{' || c == '['):
+			if depth++; depth > MaxNesting {
+				return Invalid("", "the document nests deeper than %d levels, which is the limit", MaxNesting)
+			}
+		case !inText && (c == '}' || c == ']'):
+			depth--
+		}
+	}
+	return nil
+}
+
 // Decode reads JSON into an object. A misspelt, repeated or mistyped field is reported as Problems, never passed over.
 func Decode(data []byte, into any) error {
+	if err := CheckNesting(data); err != nil {
+		return err
+	}
 	strict, err := kjson.UnmarshalStrict(data, into)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return Invalid(documentPath(mistyped.Field), "%s does not fit here: write %s", mistyped.Value, describe(mistyped.Type))

@@ -13,6 +13,18 @@ type Error struct {
 	Problems Problems `json:"problems,omitempty"`
 }
 
+// ErrReplyLost answers the repeat of a request that had changed something when its coordinator stopped.
+var ErrReplyLost = &Error{
+	Status:  http.StatusConflict,
+	Message: "this request took effect, but its reply was lost and it was not run again: check the result, which `drover audit` names",
+}
+
+// Is makes a refusal that came over the network equal to the one that was sent.
+func (e *Error) Is(target error) bool {
+	other, ok := target.(*Error)
+	return ok && e.Status == other.Status && e.Message == other.Message
+}
+
 // Errorf returns a refusal with an HTTP status.
 func Errorf(status int, format string, args ...any) error {
 	return &Error{Status: status, Message: fmt.Sprintf(format, args...)}

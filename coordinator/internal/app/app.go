@@ -19,6 +19,8 @@ import (
 	"drover.dev/drover/coordinator/internal/rest"
 	"drover.dev/drover/coordinator/internal/seal"
 	"drover.dev/drover/coordinator/internal/store"
+	"drover.dev/drover/coordinator/internal/web"
+	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/drain"
 )
 
@@ -66,7 +68,13 @@ func New(edges Edges) (*App, error) {
 		return nil, err
 	}
 	a.api = rest.New(a.guarded)
-	a.open.Handle("/v1/", access.Guard(a.Store, a.guarded))
+	a.open.Handle("/v1/", access.NewGuard(access.Config{
+		Store: a.Store, Key: a.Key, Next: a.guarded,
+		Effect: func(r *http.Request) rest.Effect { return rest.EffectOf(a.api, a.guarded, r) },
+	}))
+	access.Register(a.api, a.Store)
+	a.open.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { web.Reply(w, "ok", context.Cause(a.Store.Sound())) })
+	a.open.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { web.Reply(w, "ok", a.ready()) })
 	a.open.Handle("GET /openapi.json", a.guarded)
 	a.always = append(a.always, a.View.Run)
 	for _, wire := range []func() error{a.wireClouds, a.wireNetwork, a.wireAgents, a.wirePlanning, a.wireLifecycle, a.wireScaling, a.wireOperator} {
@@ -75,6 +83,14 @@ func New(edges Edges) (*App, error) {
 		}
 	}
 	return a, nil
+}
+
+// ready leaves the Kubernetes API out: operators need the coordinator most when that is down.
+func (a *App) ready() error {
+	if _, known := a.Store.Leader(); !known {
+		return api.Errorf(http.StatusServiceUnavailable, "this coordinator knows no leader")
+	}
+	return nil
 }
 
 // Handler answers operators and agents.

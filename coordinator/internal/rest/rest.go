@@ -2,6 +2,7 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -67,6 +68,53 @@ func New(mux *http.ServeMux) huma.API {
 // Route names an operation.
 type Route struct {
 	ID, Method, Path, Summary string
+	// ReadOnly marks an operation that changes nothing though it is no GET, so that viewers may call it.
+	ReadOnly bool
+	// AdminOnly keeps a GET from viewers.
+	AdminOnly bool
+	// MaxBody replaces web.MaxBody.
+	MaxBody int64
+}
+
+// Effect is what a request does, as far as access to it goes.
+type Effect string
+
+// The effects. An operation's is in the OpenAPI document, if its method does not tell it.
+const (
+	Reads        Effect = "reads"
+	ReadsSecrets Effect = "reads-secrets"
+	Writes       Effect = "writes"
+
+	effectField = "x-effect"
+)
+
+// EffectOf returns the effect of a request to the API on a mux.
+func EffectOf(a huma.API, mux *http.ServeMux, r *http.Request) Effect {
+	_, pattern := mux.Handler(r)
+	method, path, _ := strings.Cut(pattern, " ")
+	if item := a.OpenAPI().Paths[path]; item != nil {
+		for _, operation := range []*huma.Operation{item.Get, item.Post, item.Put} {
+			if operation != nil && operation.Method == method {
+				if effect, stated := operation.Extensions[effectField].(Effect); stated {
+					return effect
+				}
+			}
+		}
+	}
+	if r.Method == http.MethodGet || r.Method == http.MethodHead {
+		return Reads
+	}
+	return Writes
+}
+
+func (r Route) extensions() map[string]any {
+	switch {
+	case r.AdminOnly:
+		return map[string]any{effectField: ReadsSecrets}
+	case r.ReadOnly:
+		return map[string]any{effectField: Reads}
+	}
+	return nil
 }
 
 // None is the input of an operation that takes nothing.
@@ -79,7 +127,8 @@ type reply[T any] struct {
 // Handle registers an operation. In holds its parameters and Body in huma's style.
 func Handle[In, Out any](a huma.API, route Route, handle func(context.Context, *In) (Out, error)) {
 	huma.Register(a, huma.Operation{
-		OperationID: route.ID, Method: route.Method, Path: route.Path, Summary: route.Summary, MaxBodyBytes: web.MaxBody,
+		OperationID: route.ID, Method: route.Method, Path: route.Path, Summary: route.Summary, Extensions: route.extensions(),
+		MaxBodyBytes: cmp.Or(route.MaxBody, web.MaxBody),
 		// The objects validate themselves, with a remedy in each message.
 		SkipValidateBody: true,
 	}, func(ctx context.Context, in *In) (*reply[Out], error) {

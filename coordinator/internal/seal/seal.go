@@ -62,10 +62,24 @@ func (k *Key) Open(purpose Purpose, sealed Sealed) ([]byte, error) {
 }
 
 // Derive returns a secret that is always the same for one purpose, so that it need not be stored.
-func (k *Key) Derive(purpose Purpose) string {
-	secret, err := hkdf.Key(sha256.New, k.raw, nil, string(purpose), 20)
+func (k *Key) Derive(purpose Purpose) string { return hex.EncodeToString(k.expand(purpose, 20)) }
+
+// Seed returns KeySize secret bytes that are always the same for one purpose, and tell nothing of Derive's.
+func (k *Key) Seed(purpose Purpose) []byte { return k.expand("seed "+purpose, KeySize) }
+
+// Subkey returns the key for one purpose. Where the purpose is itself a secret, it takes both to open what is sealed.
+func (k *Key) Subkey(purpose Purpose) *Key {
+	key, err := NewKey(k.Seed("key " + purpose))
+	if err != nil {
+		panic(err) // only for a key of another size
+	}
+	return key
+}
+
+func (k *Key) expand(purpose Purpose, length int) []byte {
+	secret, err := hkdf.Key(sha256.New, k.raw, nil, string(purpose), length)
 	if err != nil {
 		panic(err) // only for lengths that SHA-256 cannot give
 	}
-	return hex.EncodeToString(secret)
+	return secret
 }

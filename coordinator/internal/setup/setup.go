@@ -23,6 +23,7 @@ import (
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/seal"
 	"drover.dev/drover/coordinator/internal/store"
+	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/client"
 )
 
@@ -105,8 +106,9 @@ func Seed(ctx context.Context, s *store.Store, key *seal.Key, cluster *records.C
 	}
 	err = s.Update(ctx, func(tx *store.Tx) error {
 		records.PutCluster(tx, cluster)
-		token = access.Issue(tx, "admin", time.Now())
-		return pki.Create(tx, key, time.Now())
+		issued, err := access.Issue(tx, api.AccessTokenSpec{Name: "admin", Role: api.Admin, TTL: new(api.Duration)}, time.Now())
+		token = issued.Token
+		return errors.Join(err, pki.Create(tx, key, time.Now()))
 	})
 	return token, err
 }
@@ -122,7 +124,11 @@ func Write(ctx context.Context, o Options, cluster *records.Cluster, kubeconfig 
 		return err
 	}
 	o.Member = store.MemberID(records.RandomID(8))
-	s, err := store.Open(store.Config{Dir: string(o.Dir), ID: o.Member, Bootstrap: true})
+	member := store.Config{Dir: string(o.Dir), ID: o.Member, Address: strings.TrimPrefix(cluster.Servers[0], "https://")}
+	if err := store.Create(member, nil); err != nil {
+		return err
+	}
+	s, err := store.Open(member)
 	if err != nil {
 		return err
 	}

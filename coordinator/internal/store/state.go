@@ -10,7 +10,7 @@ import (
 	"sync"
 )
 
-// Revision orders States. It is the index of the last log entry that changed a record.
+// Revision orders States. Each commit raises it.
 type Revision uint64
 
 // State is every record at one moment.
@@ -70,6 +70,16 @@ type Tx struct {
 	changes []change
 	// copied names the tables that no longer share their map with the State that the Tx began from.
 	copied map[string]bool
+}
+
+// Touched names the records that have been changed so far, each as table/key.
+func (tx *Tx) Touched() []string {
+	names := make([]string, len(tx.changes))
+	for i, c := range tx.changes {
+		names[i] = c.Table + "/" + c.Key
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func begin(base *State, revision Revision) *Tx {

@@ -43,6 +43,14 @@ func (t Table[K, V]) All(s *State) []*V {
 	return values
 }
 
+// Len counts the records.
+func (t Table[K, V]) Len(s *State) int {
+	if table := s.tables[string(t)]; table != nil {
+		return len(table.byKey)
+	}
+	return 0
+}
+
 // Revision returns when a record last changed, or 0 if there is none.
 func (t Table[K, V]) Revision(s *State, key K) Revision {
 	if r := s.row(string(t), string(key)); r != nil {
@@ -75,5 +83,26 @@ func (t Table[K, V]) Edit(tx *Tx, key K, edit func(*V)) {
 func (t Table[K, V]) Delete(tx *Tx, key K) {
 	if tx.row(string(t), string(key)) != nil {
 		tx.apply(change{Table: string(t), Key: string(key)})
+	}
+}
+
+// DeleteWhere removes the records that match.
+func (t Table[K, V]) DeleteWhere(tx *Tx, match func(*V) bool) {
+	for _, r := range tx.tables[string(t)].inOrder() {
+		if match(shared[V](r)) {
+			tx.apply(change{Table: string(t), Key: r.Key})
+		}
+	}
+}
+
+// CopyTable makes a table what it is in another State.
+func (tx *Tx) CopyTable(table string, from *State) {
+	for _, r := range tx.tables[table].inOrder() {
+		if from.row(table, r.Key) == nil {
+			tx.apply(change{Table: table, Key: r.Key})
+		}
+	}
+	for _, r := range from.tables[table].inOrder() {
+		tx.apply(change{Table: table, Key: r.Key, Value: r.Value})
 	}
 }

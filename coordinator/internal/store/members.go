@@ -1,0 +1,72 @@
+package store
+
+import (
+	"io"
+	"net"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// Member is one coordinator in the Raft group.
+type Member struct {
+	ID MemberID
+	// Address is where the other members reach it.
+	Address string
+	Voter   bool
+}
+
+// Network carries Raft's traffic. It hands over only connections whose other end is a member.
+type Network interface {
+	io.Closer
+	Accept() (net.Conn, error)
+	Dial(address string, timeout time.Duration) (net.Conn, error)
+}
+
+// stream is a Network as Raft wants it.
+type stream struct {
+	Network
+	own address
+}
+
+type address string
+
+func (address) Network() string  { return "tcp" }
+func (a address) String() string { return string(a) }
+
+func (s stream) Addr() net.Addr { return s.own }
+
+func (s stream) Dial(to raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	return s.Network.Dial(string(to), timeout)
+}
+
+// ID names this member.
+func (s *Store) ID() MemberID { return s.id }
+
+// Members returns the group as this member knows it.
+func (s *Store) Members() []Member {
+	var members []Member
+	for _, server := range s.raft.GetConfiguration().Configuration().Servers {
+		members = append(members, Member{ID: MemberID(server.ID), Address: string(server.Address), Voter: server.Suffrage == raft.Voter})
+	}
+	return members
+}
+
+// PutMember adds a member, gives it a vote or changes its address. It takes no vote away.
+func (s *Store) PutMember(m Member) error {
+	put := s.raft.AddNonvoter
+	if m.Voter {
+		put = s.raft.AddVoter
+	}
+	return explain(put(raft.ServerID(m.ID), raft.ServerAddress(m.Address), 0, commitTimeout).Error())
+}
+
+// RemoveMember takes a member out of the group.
+func (s *Store) RemoveMember(id MemberID) error {
+	return explain(s.raft.RemoveServer(raft.ServerID(id), 0, commitTimeout).Error())
+}
+
+// HandOver passes the leadership to a voter.
+func (s *Store) HandOver(to Member) error {
+	return explain(s.raft.LeadershipTransferToServer(raft.ServerID(to.ID), raft.ServerAddress(to.Address)).Error())
+}

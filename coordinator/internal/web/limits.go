@@ -1,0 +1,51 @@
+package web
+
+import (
+	"net"
+	"net/http"
+	"sync"
+
+	"golang.org/x/time/rate"
+	"k8s.io/utils/lru"
+
+	"drover.dev/drover/pkg/api"
+)
+
+// mostCallers bounds a Limiter's memory. A caller that is forgotten starts with a full allowance.
+const mostCallers = 20000
+
+// Limiter gives each caller a rate of requests.
+type Limiter struct {
+	noun             string
+	perSecond, burst int
+
+	mu      sync.Mutex
+	callers *lru.Cache
+}
+
+// NewLimiter returns a Limiter whose refusals call a caller by the noun.
+func NewLimiter(noun string, perSecond, burst int) *Limiter {
+	return &Limiter{noun: noun, perSecond: perSecond, burst: burst, callers: lru.New(mostCallers)}
+}
+
+// Allow counts one request, and refuses it if the caller is over its rate.
+func (l *Limiter) Allow(caller string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	known, _ := l.callers.Get(caller)
+	bucket, ok := known.(*rate.Limiter)
+	if !ok {
+		bucket = rate.NewLimiter(rate.Limit(l.perSecond), l.burst)
+		l.callers.Add(caller, bucket)
+	}
+	if !bucket.Allow() {
+		return api.Errorf(http.StatusTooManyRequests, "%s %s is over its %d requests a second: slow down", l.noun, caller, l.perSecond)
+	}
+	return nil
+}
+
+// From returns the address that a request came from, without the port.
+func From(r *http.Request) string {
+	host, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return host
+}
