@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/wake"
 )
 
 // Config says where the coordinators are and who is calling.
@@ -31,6 +32,9 @@ type Config struct {
 
 // Transport calls one of a cluster's coordinators.
 type Transport struct {
+	// Moved is notified when a call has failed in a way that may mean another coordinator now leads.
+	Moved wake.Signal
+
 	servers []string
 	token   string
 	http    *http.Client

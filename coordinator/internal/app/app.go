@@ -35,6 +35,8 @@ type Edges struct {
 	Artifacts *artifacts.Cache
 	// Packages is the directory of the agent's debs.
 	Packages string
+	// Registries carries image lookups. Nil means that none is made.
+	Registries http.RoundTripper
 }
 
 // App is a coordinator.
@@ -62,7 +64,7 @@ type App struct {
 func New(edges Edges) (*App, error) {
 	a := &App{Edges: edges, Presence: &presence.Board{}, open: http.NewServeMux(), guarded: http.NewServeMux()}
 	var caErr, viewErr error
-	a.CA, caErr = pki.Load(a.Store.State(), a.Key)
+	a.CA, caErr = pki.Follow(a.Store.State, a.Key)
 	a.View, viewErr = kube.NewView(a.Kube)
 	if err := errors.Join(caErr, viewErr); err != nil {
 		return nil, err

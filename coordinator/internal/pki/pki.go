@@ -1,19 +1,22 @@
 // Package pki is the coordinator's certificate authority, for its own API and for agents.
+//
+// During a rotation there are two authorities. Agents of either are let in, and the API's certificate verifies against
+// either, because the old authority vouches for the new one.
 package pki
 
 import (
-	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
-	"net"
+	"log/slog"
+	"sync"
 	"time"
 
+	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/seal"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/api"
@@ -34,99 +37,133 @@ const (
 type stored struct {
 	Certificate []byte      `json:"certificate"`
 	Key         seal.Sealed `json:"key"`
+	// Previous is the certificate of the authority that is being replaced, and Bridge its word for this one.
+	Previous []byte `json:"previous,omitempty"`
+	Bridge   []byte `json:"bridge,omitempty"`
+}
+
+// authority is a stored one, opened.
+type authority struct {
+	*stored
+	certificate *x509.Certificate
+	key         *ecdsa.PrivateKey
+	// previous is nil outside a rotation.
+	previous *x509.Certificate
 }
 
 // CA signs certificates.
 type CA struct {
-	certificate *x509.Certificate
-	key         crypto.Signer
+	state   func() *store.State
+	sealKey *seal.Key
+
+	mu     sync.Mutex
+	opened *authority
+}
+
+// generate makes an authority, to follow an old one unless that is nil.
+func generate(old *authority, sealKey *seal.Key, now time.Time) (*stored, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "Drover CA " + records.RandomID(8)}, NotBefore: now.Add(-skew), NotAfter: now.Add(10 * year),
+		// The one step below it is the bridge to its successor.
+		IsCA: true, BasicConstraintsValid: true, MaxPathLen: 1, KeyUsage: x509.KeyUsageCertSign,
+	}
+	der, certificateErr := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	keyDER, keyErr := x509.MarshalECPrivateKey(key)
+	made := &stored{Certificate: der, Key: sealKey.Seal(purpose, keyDER)}
+	if old != nil {
+		made.Previous = old.Certificate
+		made.Bridge, err = x509.CreateCertificate(rand.Reader, template, old.certificate, key.Public(), old.key)
+	}
+	return made, errors.Join(err, certificateErr, keyErr)
 }
 
 // Create stores a new authority.
 func Create(tx *store.Tx, sealKey *seal.Key, now time.Time) error {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return err
+	made, err := generate(nil, sealKey, now)
+	if err == nil {
+		authorities.Put(tx, current, made)
 	}
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "Drover CA"}, NotBefore: now.Add(-skew), NotAfter: now.Add(10 * year),
-		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		return err
-	}
-	keyDER, err := x509.MarshalECPrivateKey(key)
-	if err != nil {
-		return err
-	}
-	authorities.Put(tx, current, &stored{Certificate: der, Key: sealKey.Seal(purpose, keyDER)})
-	return nil
+	return err
 }
 
-// Load opens the stored authority.
-func Load(s *store.State, sealKey *seal.Key) (*CA, error) {
-	record := authorities.Get(s, current)
-	if record == nil {
+func open(s *store.State, sealKey *seal.Key) (*authority, error) {
+	a := &authority{stored: authorities.Get(s, current)}
+	if a.stored == nil {
 		return nil, errors.New("the store holds no certificate authority: run `drover-coordinator init` on an empty directory")
 	}
-	keyDER, err := sealKey.Open(purpose, record.Key)
+	keyDER, err := sealKey.Open(purpose, a.Key)
 	if err != nil {
 		return nil, err
 	}
-	key, err := x509.ParseECPrivateKey(keyDER)
-	if err != nil {
-		return nil, err
+	var keyErr, previousErr error
+	a.key, keyErr = x509.ParseECPrivateKey(keyDER)
+	a.certificate, err = x509.ParseCertificate(a.Certificate)
+	if a.Previous != nil {
+		a.previous, previousErr = x509.ParseCertificate(a.Previous)
 	}
-	certificate, err := x509.ParseCertificate(record.Certificate)
-	return &CA{certificate: certificate, key: key}, err
+	return a, errors.Join(err, keyErr, previousErr)
+}
+
+// Load opens the authority of one State.
+func Load(s *store.State, sealKey *seal.Key) (*CA, error) {
+	return Follow(func() *store.State { return s }, sealKey)
+}
+
+// Follow opens the stored authority, and keeps up with its rotations.
+func Follow(state func() *store.State, sealKey *seal.Key) (*CA, error) {
+	opened, err := open(state(), sealKey)
+	return &CA{state: state, sealKey: sealKey, opened: opened}, err
+}
+
+func (ca *CA) authority() *authority {
+	ca.mu.Lock()
+	defer ca.mu.Unlock()
+	if state := ca.state(); authorities.Get(state, current) != ca.opened.stored {
+		if opened, err := open(state, ca.sealKey); err == nil {
+			ca.opened = opened
+		} else {
+			slog.Error("cannot open the new certificate authority", "error", err)
+		}
+	}
+	return ca.opened
 }
 
 func encode(der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 }
 
-// PEM returns the authority's certificate.
-func (ca *CA) PEM() []byte { return encode(ca.certificate.Raw) }
+// PEM returns the certificate of the authority that signs now.
+func (ca *CA) PEM() []byte { return encode(ca.authority().Certificate) }
 
 // Pin returns what a joining machine checks the authority against.
 func (ca *CA) Pin() string { return certs.Pin(ca.PEM()) }
 
-// SignAgent certifies a key as a machine's. Nothing of the request but its key is used.
-func (ca *CA) SignAgent(request *x509.CertificateRequest, name api.MachineName, now time.Time) ([]byte, error) {
-	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		Subject:   pkix.Name{CommonName: string(name), Organization: []string{"drover:agents"}},
-		NotBefore: now.Add(-skew), NotAfter: now.Add(year),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-	}, ca.certificate, request.PublicKey, ca.key)
-	return encode(der), err
-}
-
-// ServerTLS returns the API's configuration. Its key lives in memory only, so it may last as long as the authority.
-func (ca *CA) ServerTLS(hosts []string, now time.Time) (*tls.Config, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "Drover coordinator"}, NotBefore: now.Add(-skew), NotAfter: ca.certificate.NotAfter,
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}
-	for _, host := range hosts {
-		if ip := net.ParseIP(host); ip != nil {
-			template.IPAddresses = append(template.IPAddresses, ip)
-		} else {
-			template.DNSNames = append(template.DNSNames, host)
+// ByPin returns the certificate of a trusted authority, or nil. A machine may boot with the pin from before a rotation.
+func (ca *CA) ByPin(pin string) []byte {
+	a := ca.authority()
+	for _, der := range [][]byte{a.Certificate, a.Previous} {
+		if der != nil && certs.Pin(encode(der)) == pin {
+			return encode(der)
 		}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, ca.certificate, key.Public(), ca.key)
+	return nil
+}
+
+// SignAgent certifies a key as a machine's. Nothing of the request but its key is used.
+func (ca *CA) SignAgent(request *x509.CertificateRequest, name api.MachineName, now time.Time) ([]byte, error) {
+	passport, err := passportFor(records.Machines.Get(ca.state(), name))
 	if err != nil {
 		return nil, err
 	}
-	agents := x509.NewCertPool()
-	agents.AddCert(ca.certificate)
-	return &tls.Config{
-		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}},
-		ClientAuth:   tls.VerifyClientCertIfGiven, ClientCAs: agents, MinVersion: tls.VersionTLS13,
-	}, nil
+	a := ca.authority()
+	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
+		Subject:   pkix.Name{CommonName: string(name), Organization: []string{"drover:agents"}},
+		NotBefore: now.Add(-skew), NotAfter: now.Add(year), URIs: passport,
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}, a.certificate, request.PublicKey, a.key)
+	return encode(der), err
 }

@@ -19,6 +19,7 @@ import (
 	"drover.dev/drover/coordinator/internal/artifacts"
 	"drover.dev/drover/coordinator/internal/cloud/drivers"
 	"drover.dev/drover/coordinator/internal/config"
+	"drover.dev/drover/coordinator/internal/images"
 	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/seal"
@@ -53,6 +54,7 @@ func Run(ctx context.Context, dir config.Dir) (err error) {
 
 func connect(dir config.Dir, cfg config.Config) (app.Edges, error) {
 	edges := app.Edges{NewDriver: drivers.New, Packages: cfg.Packages, Artifacts: &artifacts.Cache{Dir: dir.Path("software"), Mirror: cfg.Mirror}}
+	edges.Registries = images.Transport()
 	raw, err := os.ReadFile(dir.Path(config.SealKey))
 	if err != nil {
 		return edges, err

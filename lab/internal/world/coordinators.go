@@ -39,7 +39,10 @@ func (w *World) startCoordinators(ctx context.Context, apiServer string) error {
 	var current atomic.Pointer[run.Process]
 	go func() {
 		for ok := true; ok; ok = wake.Sleep(ctx, time.Second) {
-			process, err := run.Start(exec.CommandContext(ctx, program, "run", "--data-dir", dir), w.lab.Path("coordinator.log"))
+			cmd := exec.CommandContext(ctx, program, "run", "--data-dir", dir)
+			// Whatever is not for loopback, such as an image lookup, ends at the mirror.
+			cmd.Env = append(os.Environ(), "HTTPS_PROXY="+mirror, "HTTP_PROXY="+mirror, "NO_PROXY=", "no_proxy=")
+			process, err := run.Start(cmd, w.lab.Path("coordinator.log"))
 			if err == nil {
 				current.Store(process)
 				<-process.Done

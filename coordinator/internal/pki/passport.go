@@ -1,0 +1,51 @@
+package pki
+
+import (
+	"bytes"
+	"compress/flate"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"net/url"
+
+	"drover.dev/drover/pkg/api"
+)
+
+// An agent's certificate carries a passport: the machine's record as it was at the signing. A coordinator that has been
+// restored from an older backup can then take the machine back without believing anything that the agent says.
+const (
+	passportScheme = "drover-machine"
+	// longestPassport keeps the certificate well within what TLS carries.
+	longestPassport = 16 << 10
+)
+
+func passportFor(m *api.Machine) ([]*url.URL, error) {
+	if m == nil {
+		return nil, nil
+	}
+	record := *m
+	// A Fleet's template may hold secrets and be large, and the Fleet still has it.
+	record.Template = api.Template{Marks: m.Template.Marks}
+	var packed bytes.Buffer
+	packer, err := flate.NewWriter(&packed, flate.BestSpeed)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(json.NewEncoder(packer).Encode(record), packer.Close()); err != nil || packed.Len() > longestPassport {
+		return nil, err
+	}
+	return []*url.URL{{Scheme: passportScheme, Opaque: base64.RawURLEncoding.EncodeToString(packed.Bytes())}}, nil
+}
+
+// Passport returns the record in a certificate that has been verified, or nil.
+func Passport(certificate *x509.Certificate) *api.Machine {
+	for _, uri := range certificate.URIs {
+		packed, err := base64.RawURLEncoding.DecodeString(uri.Opaque)
+		var m api.Machine
+		if uri.Scheme == passportScheme && err == nil && json.NewDecoder(flate.NewReader(bytes.NewReader(packed))).Decode(&m) == nil {
+			return &m
+		}
+	}
+	return nil
+}
