@@ -22,7 +22,7 @@ func main() {
 		Use: "drover-lab", Short: "Run a Kubernetes cluster, emulated clouds and Drover on this host",
 		Long: "Run a Kubernetes cluster, emulated clouds and Drover on this host.\n\nDROVER_LAB_DIR names the lab's directory. With DROVER_LAB_KEEP set, a lab that fails to start is left running.",
 	}
-	root.AddCommand(upCommand(), envCommand(), &cobra.Command{
+	root.AddCommand(upCommand(), demoCommand(), envCommand(), &cobra.Command{
 		Use: "kill NAME|leader", Short: "Power off a machine, or kill -9 the leading coordinator", Args: cobra.ExactArgs(1),
 		RunE: inLab(func(ctx context.Context, lab remote.Lab, args []string) error {
 			_, err := remote.Kill.Call(ctx, lab, args[0])

@@ -102,10 +102,7 @@ func (l *Lab) coordinatorLog(ctx context.Context) string {
 
 // Command returns a shell script that finds drover, drover-lab and kubectl pointed at the lab.
 func (l *Lab) Command(ctx context.Context, script string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "sh", "-ec", script)
-	cmd.Env = append(append(os.Environ(), l.Environment()...), "DROVER_LAB_DIR="+string(l.Lab))
-	cmd.WaitDelay = time.Second
-	return cmd
+	return l.Shell(ctx, l.Info, script)
 }
 
 // Try runs a script with text on its standard input, and returns its trimmed output.

@@ -4,6 +4,5 @@ metadata: {name: hetzner}
 spec:
   account: hetzner
   regions: [hel1]
-  requirements:
-    - {key: node.kubernetes.io/instance-type, operator: NotIn, values: [cx33]}
+  # By default an idle machine is kept for the rest of the hour that has been paid for.
   scaleDown: {after: 5s, minAge: 5s, usePaidTime: false}

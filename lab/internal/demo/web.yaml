@@ -10,13 +10,18 @@ spec:
       labels: {app: web}
     spec:
       terminationGracePeriodSeconds: 1
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels: {app: web}
       containers:
         - name: web
           image: registry.lab.test/busybox:latest
           command: [sh, -c, 'hostname >/tmp/index.html; echo "serving on $(hostname)"; exec httpd -f -p 8080 -h /tmp']
           resources:
-            # Two of these are cheaper on two small machines than on one large one.
-            requests: {cpu: 1200m, memory: 1Gi}
+            requests: {cpu: "1", memory: 1Gi}
 ---
 apiVersion: v1
 kind: Service

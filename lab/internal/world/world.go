@@ -116,6 +116,7 @@ func (w *World) build(ctx context.Context) error {
 
 func (w *World) handleCommands() {
 	remote.GetInfo.Handle(w.commands, func(context.Context, remote.None) (remote.Info, error) { return w.info, nil })
+	remote.BootPeer.Handle(w.commands, w.bootPeer)
 	remote.Kill.Handle(w.commands, func(ctx context.Context, name string) (remote.None, error) {
 		if name == remote.Leader {
 			return remote.None{}, w.killLeader(ctx)
