@@ -11,7 +11,7 @@ type operatorParts struct {
 
 func (a *App) wireOperator() error {
 	a.Operator = &httpapi.Service{
-		Store: a.Store, View: a.View, Presence: a.Presence, Accounts: a.Accounts, Fleets: a.Fleets, Desk: a.Desk, ScaleUp: a.ScaleUp,
+		Store: a.Store, View: a.View, Presence: a.Presence, Accounts: a.Accounts, Fleets: a.Fleets, Desk: a.Desk, ScaleUp: a.ScaleUp, Guard: a.Guard(),
 	}
 	a.Operator.Register(a.api)
 	return nil

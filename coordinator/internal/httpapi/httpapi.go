@@ -5,6 +5,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"drover.dev/drover/coordinator/internal/accounts"
+	"drover.dev/drover/coordinator/internal/disruption"
 	"drover.dev/drover/coordinator/internal/enrol"
 	"drover.dev/drover/coordinator/internal/fleets"
 	"drover.dev/drover/coordinator/internal/kube"
@@ -22,6 +23,7 @@ type Service struct {
 	Fleets   *fleets.Service
 	Desk     *enrol.Desk
 	ScaleUp  *scaleup.Controller
+	Guard    *disruption.Guard
 }
 
 // Register adds the operations.

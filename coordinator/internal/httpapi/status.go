@@ -29,6 +29,8 @@ func (s *Service) Status(now time.Time) api.Status {
 	}
 	for _, m := range records.Living(state) {
 		status.Machines[m.Phase]++
+	}
+	for _, m := range records.Running(state) {
 		status.HourlyCost += m.HourlyCost
 	}
 	if err := s.View.Trouble(); err != nil {
