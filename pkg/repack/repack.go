@@ -1,0 +1,212 @@
+// Package repack finds machines that a cluster can do without, or can swap for cheaper ones.
+//
+// It looks for one step at a time, so that each starts from where the scheduler really put the pods. Like the planner it
+// reads no clock: whose time has come is the caller's to say.
+package repack
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/planner"
+)
+
+// Machine is a bought machine that nothing forbids emptying.
+type Machine struct {
+	Name  api.MachineName
+	Fleet api.FleetName
+	Offer *api.Offer
+	Load  Load
+	// Underused is set once it has been under its Fleet's threshold for long enough. It may then go if its pods fit elsewhere.
+	Underused bool
+	// Steady is set once its pods have not changed for long enough. It may then be replaced as well.
+	Steady bool
+	// Due is set if it may go now and is to be examined, and Soon if that holds now or shortly.
+	Due, Soon bool
+	// Tried is set if an earlier search, with the same pods on it, found no way to remove it.
+	Tried bool
+	// Moved is set if it holds pods that an earlier step moved.
+	Moved bool
+	// Supplement is set for an on-demand machine that stands in for spot.
+	Supplement bool
+
+	cost  api.Money
+	waste float64
+}
+
+// Input is a cluster, and the Fleet in which to look.
+type Input struct {
+	// Cluster has no pods to place. Its nodes include the Machines'.
+	Cluster planner.Input
+	// Machines are of any Fleet. Among equals, the earlier is examined first.
+	Machines []*Machine
+	// Headroom holds made-up pods that must still fit after a step.
+	Headroom []*corev1.Pod
+
+	Fleet api.FleetName
+	// Allowed is how many machines the step may remove.
+	Allowed int
+	// MinSaving is the share of the old machines' cost, from 0 to 1, that a swap must save.
+	MinSaving float64
+	// KeepSupplements forbids swapping a supplement for spot.
+	KeepSupplements bool
+	// Veto may say why a step cannot be taken.
+	Veto func(*Step) string
+	// Solve plans for the pods of the machines that go. The default is planner.Solve.
+	Solve func(in planner.Input, going ...api.MachineName) planner.Plan
+}
+
+// Step removes some machines, once others have been bought.
+type Step struct {
+	Old []*Machine
+	// New may be empty. Its pods are those of the old machines.
+	New []planner.Machine
+	// Onto names the existing nodes that are to take pods.
+	Onto []api.MachineName
+	// Later names the machines that are likely to go in a later step. A pod that landed on one would be evicted twice.
+	Later []api.MachineName
+	// Rest names the machines that must follow for the saving to be had, and that the budget had no room for.
+	Rest []api.MachineName
+	// Saving is an hour's.
+	Saving api.Money
+}
+
+// Result is what a search found.
+type Result struct {
+	// Step is nil if none was found.
+	Step *Step
+	// Kept says why each examined machine stays. An empty reason means that it failed in a group, and is to be tried alone.
+	Kept map[api.MachineName]string
+}
+
+const (
+	// mostAttempts bounds one search. What it did not reach is left for the next.
+	mostAttempts = 4
+	// againSaving is the least saving for which pods are moved a second time.
+	againSaving = 0.25
+)
+
+// Find examines the most wasteful of a Fleet's due machines.
+func Find(in Input) Result {
+	s := newSearch(in)
+	due := s.ofFleet(func(m *Machine) bool { return m.Due && (m.Underused || m.Steady) })
+	for range mostAttempts {
+		if len(due) == 0 || in.Allowed == 0 {
+			break
+		}
+		group := s.group(due)
+		if step := s.attempt(group); step != nil {
+			return Result{Step: step, Kept: s.kept}
+		}
+		due = slices.DeleteFunc(due, func(m *Machine) bool { _, examined := s.kept[m.Name]; return examined })
+	}
+	return Result{Kept: s.kept}
+}
+
+// FindPooled looks among machines that are each worth keeping for some that are not worth keeping together.
+// If the budget does not cover them all, the step takes the first few, and leaves room for the Rest.
+func FindPooled(in Input) *Step {
+	const mostPooled = 16
+	s := newSearch(in)
+	candidates := s.ofFleet(func(m *Machine) bool { return m.Steady && !m.Moved && !m.Supplement })
+	first := slices.IndexFunc(candidates, func(m *Machine) bool { return m.Due })
+	if first < 0 || in.Allowed == 0 {
+		return nil
+	}
+	candidates = slices.Concat(candidates[first:first+1], candidates[:first], candidates[first+1:])
+	for size := 2; size <= mostPooled && size/2 < len(candidates); size *= 2 {
+		group := candidates[:min(size, len(candidates))]
+		if step, why := s.replace(group, true); why == "" && len(step.New) > 0 {
+			return s.withinBudget(step)
+		}
+	}
+	return nil
+}
+
+func (s *search) withinBudget(whole *Step) *Step {
+	step, leaving := &Step{Onto: whole.Onto, Later: whole.Later, Saving: whole.Saving}, map[string]bool{}
+	for _, m := range whole.Old {
+		if m.Due && len(step.Old) < s.Allowed {
+			step.Old, leaving[string(m.Name)] = append(step.Old, m), true
+		} else {
+			step.Rest, step.Later = append(step.Rest, m.Name), append(step.Later, m.Name)
+		}
+	}
+	for _, wanted := range whole.New {
+		if wanted.Pods = slices.DeleteFunc(wanted.Pods, func(pod *corev1.Pod) bool { return !leaving[pod.Spec.NodeName] }); len(wanted.Pods) > 0 {
+			step.New = append(step.New, wanted)
+		}
+	}
+	return step
+}
+
+func (s *search) ofFleet(wanted func(*Machine) bool) (machines []*Machine) {
+	for _, m := range s.Machines {
+		if m.Fleet == s.Fleet && wanted(m) {
+			machines = append(machines, m)
+		}
+	}
+	slices.SortStableFunc(machines, func(a, b *Machine) int {
+		return cmp.Or(trueFirst(a.Supplement, b.Supplement), trueFirst(b.Moved, a.Moved), trueFirst(b.Tried, a.Tried), cmp.Compare(b.waste, a.waste))
+	})
+	return machines
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+// wasteful reports whether the estimate promises a saving from a machine by itself.
+func (s *search) wasteful(m *Machine) bool { return m.waste >= 2*s.MinSaving }
+
+// group returns the first machine, with those that are enough like it to be planned with it.
+func (s *search) group(due []*Machine) []*Machine {
+	first := due[0]
+	group := []*Machine{first}
+	if first.Tried && s.wasteful(first) {
+		return group
+	}
+	for _, m := range due[1:] {
+		// A machine that is nearly full must not be evicted on the strength of another's saving.
+		alike := s.wasteful(m) == s.wasteful(first) && (!s.wasteful(m) || !m.Tried && m.waste >= first.waste/2)
+		if len(group) < s.Allowed && alike && m.Steady == first.Steady && m.Moved == first.Moved && m.Supplement == first.Supplement {
+			group = append(group, m)
+		}
+	}
+	return group
+}
+
+// attempt returns the best step for a group, or records why its machines stay.
+func (s *search) attempt(group []*Machine) *Step {
+	// few is how many machines it is cheap to plan a second time.
+	const few = 8
+	swap, why := s.replace(group, group[0].Steady)
+	needless := why == "" && s.buysWhatItHas(swap)
+	if why == "" && (len(swap.New) == 0 || !needless && len(group)+len(swap.Later) > few) {
+		return swap
+	}
+	if merge := s.merge(group); merge != nil && (why != "" || needless || s.worthKeeping(merge)) {
+		return merge
+	}
+	if why == "" {
+		return swap
+	}
+	if len(group) > 1 && s.wasteful(group[0]) {
+		why = ""
+	} else if len(group) > 1 {
+		why = "it is well used, and repacking it with others like it saves too little"
+	}
+	for _, m := range group {
+		m.Tried, s.kept[m.Name] = true, why
+	}
+	return nil
+}

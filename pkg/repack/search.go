@@ -1,0 +1,232 @@
+package repack
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/drain"
+	"drover.dev/drover/pkg/planner"
+)
+
+type search struct {
+	Input
+	byName map[api.MachineName]*Machine
+	kept   map[api.MachineName]string
+	// related is set if some pod's place depends on where others are.
+	related bool
+}
+
+func newSearch(in Input) *search {
+	s := &search{Input: in, byName: map[api.MachineName]*Machine{}, kept: map[api.MachineName]string{}}
+	if s.Solve == nil {
+		s.Solve = func(in planner.Input, _ ...api.MachineName) planner.Plan { return planner.Solve(in) }
+	}
+	prices := newPrices(in.Cluster.Pools)
+	for _, m := range in.Machines {
+		m.cost, m.waste = prices.appraise(m)
+		s.byName[m.Name] = m
+	}
+	s.related = slices.ContainsFunc(in.Cluster.Nodes, func(n planner.Node) bool {
+		return slices.ContainsFunc(n.Pods, related) || slices.ContainsFunc(n.Promised, related)
+	})
+	return s
+}
+
+func related(pod *corev1.Pod) bool {
+	a := pod.Spec.Affinity
+	return len(pod.Spec.TopologySpreadConstraints) > 0 || a != nil && (a.PodAffinity != nil || a.PodAntiAffinity != nil)
+}
+
+// doomed reports whether a machine is likely to go in a later step.
+func (s *search) doomed(m *Machine) bool {
+	return m != nil && m.Soon && !m.Tried && !m.Moved && m.waste >= s.MinSaving
+}
+
+func names(machines []*Machine) (names []api.MachineName) {
+	for _, m := range machines {
+		names = append(names, m.Name)
+	}
+	return names
+}
+
+func costOf(machines []*Machine) (sum api.Money) {
+	for _, m := range machines {
+		sum += m.cost
+	}
+	return sum
+}
+
+// without returns the cluster with a group's pods to place, and the doomed machines open to them or not.
+func (s *search) without(group []*Machine, useDoomed bool) planner.Input {
+	going := map[string]bool{}
+	for _, m := range group {
+		going[string(m.Name)] = true
+	}
+	in := s.Cluster
+	in.Pods, in.Nodes = slices.Clone(s.Headroom), nil
+	var doomed []planner.Node
+	for _, node := range s.Cluster.Nodes {
+		isDoomed := s.doomed(s.byName[api.MachineName(node.Name)])
+		node.Closed = node.Closed || isDoomed && !useDoomed
+		switch {
+		case going[node.Name]:
+			in.Pods = append(in.Pods, Moving(node.Pods)...)
+		case node.Closed && !s.related:
+		case isDoomed:
+			doomed = append(doomed, node)
+		default:
+			in.Nodes = append(in.Nodes, node)
+		}
+	}
+	in.Nodes = append(in.Nodes, doomed...)
+	return in
+}
+
+// Moving returns those of a node's pods that would need another place without it.
+func Moving(pods []*corev1.Pod) (moving []*corev1.Pod) {
+	for _, pod := range pods {
+		if drain.Movable(pod) && pod.DeletionTimestamp == nil {
+			moving = append(moving, pod)
+		}
+	}
+	return moving
+}
+
+// plan returns the step that a plan for a group's pods makes, or why it makes none.
+func (s *search) plan(group []*Machine, in planner.Input) (*Step, string) {
+	plan := s.Solve(in, names(group)...)
+	for _, u := range plan.Unplaced {
+		switch {
+		case u.Pod.Spec.NodeName != "":
+			return nil, fmt.Sprintf("pod %s/%s fits on no other machine", u.Pod.Namespace, u.Pod.Name)
+		case slices.Contains(s.Headroom, u.Pod) && u.Pod.Spec.NodeSelector[api.LabelFleet] == string(s.Fleet):
+			return nil, "it provides its Fleet's headroom"
+		}
+	}
+	running := func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" }
+	step := &Step{Old: group, New: plan.Machines, Saving: costOf(group) - plan.HourlyCost()}
+	for i, wanted := range step.New {
+		step.New[i].Pods = slices.DeleteFunc(wanted.Pods, func(pod *corev1.Pod) bool { return !running(pod) })
+	}
+	spared := map[api.MachineName]bool{}
+	for _, name := range slices.Sorted(maps.Keys(plan.Placed)) {
+		if slices.ContainsFunc(plan.Placed[name], running) {
+			step.Onto, spared[name] = append(step.Onto, name), true
+		}
+	}
+	for _, m := range group {
+		spared[m.Name] = true
+	}
+	for _, m := range s.Machines {
+		if s.doomed(m) && !spared[m.Name] {
+			step.Later = append(step.Later, m.Name)
+		}
+	}
+	if s.Veto == nil {
+		return step, ""
+	}
+	return step, s.Veto(step)
+}
+
+// replace moves a group's pods to machines that will stay, and to new ones if it may buy.
+func (s *search) replace(group []*Machine, buy bool) (*Step, string) {
+	in := s.without(group, false)
+	switch {
+	case !buy:
+		in.Pools = nil
+	case group[0].Supplement && s.KeepSupplements:
+		in.Pools = withoutSpot(in.Pools)
+	}
+	step, why := s.plan(group, in)
+	if why != "" {
+		return nil, why
+	}
+	needed := s.MinSaving
+	if group[0].Moved {
+		needed = max(needed, againSaving)
+	}
+	switch saved := step.Saving.Float() / costOf(group).Float(); {
+	case len(step.New) == 0 && group[0].Moved && !group[0].Underused:
+		return nil, "its pods have just been moved here, and it is not underused"
+	case len(step.New) == 0:
+	case sameTypes(step) || !(saved > 0):
+		return nil, "its pods fit on no other machine, and nothing cheaper holds them"
+	case saved < needed:
+		return nil, fmt.Sprintf("replacing it would save %.1f%%, and the evictions are worth it from %.0f%%", 100*saved, 100*needed)
+	}
+	return step, ""
+}
+
+func withoutSpot(pools []planner.Pool) []planner.Pool {
+	pools = slices.Clone(pools)
+	for i := range pools {
+		pools[i].Offers = slices.DeleteFunc(slices.Clone(pools[i].Offers), func(o api.Offer) bool { return o.CapacityType == api.Spot })
+	}
+	return pools
+}
+
+// merge moves the pods of as much of a group as it can to any machines that exist.
+func (s *search) merge(group []*Machine) *Step {
+	if group[0].Moved && !group[0].Underused || len(group) == 1 && !slices.ContainsFunc(s.Machines, func(m *Machine) bool { return m != group[0] && s.doomed(m) }) {
+		return nil
+	}
+	for ; len(group) > 0; group = group[:len(group)/2] {
+		in := s.without(group, true)
+		in.Pools = nil
+		if step, why := s.plan(group, in); why == "" {
+			return step
+		}
+		if !s.wasteful(group[0]) {
+			break
+		}
+	}
+	return nil
+}
+
+// worthKeeping reports whether the doomed machines that a merge fills would then be too good to replace.
+func (s *search) worthKeeping(merge *Step) bool {
+	var filled []*Machine
+	for _, name := range merge.Onto {
+		if m := s.byName[name]; s.doomed(m) {
+			filled = append(filled, m)
+		}
+	}
+	all := slices.Concat(merge.Old, filled)
+	fresh := s.Solve(s.without(all, false), names(all)...)
+	return len(fresh.Unplaced) > 0 || fresh.HourlyCost() > costOf(filled).Times(1-s.MinSaving)
+}
+
+type kind struct {
+	api.InstanceType
+	api.CapacityType
+}
+
+func kindOf(o *api.Offer) kind { return kind{o.InstanceType, o.CapacityType} }
+
+// sameTypes reports whether a step only swaps machines for their like. Its saving would go with the next change of price.
+func sameTypes(step *Step) bool {
+	balance := map[kind]int{}
+	for _, m := range step.Old {
+		balance[kindOf(m.Offer)]++
+	}
+	for _, wanted := range step.New {
+		balance[kindOf(wanted.Offer)]--
+	}
+	maps.DeleteFunc(balance, func(_ kind, n int) bool { return n == 0 })
+	return len(balance) == 0
+}
+
+// buysWhatItHas reports whether a step buys only types of which the cluster has machines with room.
+func (s *search) buysWhatItHas(step *Step) bool {
+	has := map[kind]bool{}
+	for _, m := range s.Machines {
+		if s.doomed(m) {
+			has[kindOf(m.Offer)] = true
+		}
+	}
+	return !slices.ContainsFunc(step.New, func(wanted planner.Machine) bool { return !has[kindOf(wanted.Offer)] })
+}
