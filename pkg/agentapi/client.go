@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync/atomic"
 
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/certs"
@@ -39,50 +40,75 @@ func FetchCA(ctx context.Context, servers []string, pin string) ([]byte, error) 
 
 // Client is an agent's connection to the coordinator.
 type Client struct {
-	t *transport.Transport
+	servers []string
+	// t is replaced when the certificate is renewed. Only the Session reads the fields below it.
+	t           atomic.Pointer[transport.Transport]
+	caPin       string
+	certificate *tls.Certificate
 }
 
 // NewClient returns a client. Without a certificate it can only enrol.
 func NewClient(servers []string, ca []byte, certificate *tls.Certificate) (*Client, error) {
-	t, err := transport.New(transport.Config{Servers: servers, CA: ca, Certificate: certificate})
-	if err != nil {
-		return nil, err
+	c := &Client{servers: servers}
+	return c, c.connect(ca, certificate)
+}
+
+func (c *Client) connect(ca []byte, certificate *tls.Certificate) error {
+	t, err := transport.New(transport.Config{Servers: c.servers, CA: ca, Certificate: certificate})
+	if err == nil {
+		c.caPin, c.certificate = certs.Pin(ca), certificate
+		c.t.Store(t)
 	}
-	return &Client{t: t}, nil
+	return err
 }
 
 // Close drops idle connections.
-func (c *Client) Close() { c.t.Close() }
+func (c *Client) Close() { c.t.Load().Close() }
 
 // Enrol is safe to repeat with the same key.
 func (c *Client) Enrol(ctx context.Context, r EnrolRequest) (Enrolled, error) {
-	return transport.Call[Enrolled](ctx, c.t, http.MethodPost, PathEnrol, r)
+	return transport.Call[Enrolled](ctx, c.t.Load(), http.MethodPost, PathEnrol, r)
 }
 
 // Poll waits until something has changed since the cursor, or for about a minute.
 func (c *Client) Poll(ctx context.Context, since Cursor) (Update, error) {
 	query := url.Values{"desired": {since.Desired}, "peers": {strconv.FormatUint(since.Peers, 10)}}
-	return transport.Get[Update](ctx, c.t, PathDesired+"?"+query.Encode())
+	return transport.Get[Update](ctx, c.t.Load(), PathDesired+"?"+query.Encode())
 }
 
 // Report replaces the machine's last report.
 func (c *Client) Report(ctx context.Context, r Report) error {
-	_, err := transport.Call[transport.None](ctx, c.t, http.MethodPost, PathReport, r)
+	_, err := transport.Call[transport.None](ctx, c.t.Load(), http.MethodPost, PathReport, r)
 	return err
 }
 
 // KubeletCertificate has the cluster sign the kubelet's first client certificate.
 func (c *Client) KubeletCertificate(ctx context.Context, csr []byte) ([]byte, error) {
-	reply, err := transport.Call[Certificate](ctx, c.t, http.MethodPost, PathKubeletCertificate, Certificate{PEM: csr})
+	reply, err := transport.Call[Certificate](ctx, c.t.Load(), http.MethodPost, PathKubeletCertificate, Certificate{PEM: csr})
 	return reply.PEM, err
 }
 
 // Programs lists the executables of a component, in the version and architecture that this machine should run.
 func (c *Client) Programs(ctx context.Context, component Component) ([]Program, error) {
-	return transport.Get[[]Program](ctx, c.t, PathArtifacts+string(component))
+	return transport.Get[[]Program](ctx, c.t.Load(), PathArtifacts+string(component))
 }
 
 // Download opens one executable of a component. The caller checks its digest.
 func (c *Client) Download(ctx context.Context, component Component, program Program) (io.ReadCloser, error) {
-	return c.t.Open(ctx, http.MethodGet, fmt.Sprintf("%s%s/%s", PathArtifacts, component, url.PathEscape(program.Name)), nil)
+	return c.t.Load().Open(ctx, http.MethodGet, fmt.Sprintf("%s%s/%s", PathArtifacts, component, url.PathEscape(program.Name)), nil)
+}
+
+// Package opens the agent's deb for an architecture, and returns the digest that it should have.
+func (c *Client) Package(ctx context.Context, arch api.Arch) (deb io.ReadCloser, sha256 string, err error) {
+	reply, err := c.t.Load().Open(ctx, http.MethodGet, PathPackage+string(arch)+".sha256", nil)
+	if err != nil {
+		return nil, "", err
+	}
+	defer reply.Close()
+	digest, err := io.ReadAll(io.LimitReader(reply, 64))
+	if err != nil {
+		return nil, "", err
+	}
+	deb, err = c.t.Load().Open(ctx, http.MethodGet, PathPackage+string(arch)+".deb", nil)
+	return deb, string(digest), err
 }

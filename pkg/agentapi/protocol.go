@@ -14,13 +14,15 @@ import (
 	"drover.dev/drover/pkg/drain"
 )
 
-// The coordinator's paths for agents. The first four need no certificate.
+// The coordinator's paths for agents. The first five need no certificate.
 const (
 	PathCA                 = "/agent/v1/ca/"
 	PathPackage            = "/agent/v1/package/"
 	PathBootReport         = "/agent/v1/boot-report"
+	PathTerms              = "/agent/v1/terms"
 	PathEnrol              = "/agent/v1/enrol"
 	PathDesired            = "/agent/v1/desired"
+	PathRenew              = "/agent/v1/renew"
 	PathReport             = "/agent/v1/report"
 	PathKubeletCertificate = "/agent/v1/kubelet-certificate"
 	PathArtifacts          = "/agent/v1/artifacts/"
@@ -55,6 +57,12 @@ type Desired struct {
 	// Kubelet is nil on an adopted host.
 	Kubelet *Kubelet `json:"kubelet,omitempty"`
 	Drain   *Drain   `json:"drain,omitempty"`
+	// Servers are where the coordinators are.
+	Servers []string `json:"servers"`
+	// CAPin is that of the authority that signs now.
+	CAPin string `json:"caPin"`
+	// Upgrade is the version of the agent to install, when it is this machine's turn.
+	Upgrade string `json:"upgrade,omitempty"`
 	Upkeep
 	Overlay
 }
@@ -71,6 +79,13 @@ type Kubelet struct {
 	SandboxImage string `json:"sandboxImage"`
 	// Software is the wanted version of each component.
 	Software map[Component]string `json:"software"`
+	// NodeLost is set when something has deleted the Node, which a kubelet registers only as it starts.
+	NodeLost bool `json:"nodeLost,omitempty"`
+	// UserScript is set while a new machine starts.
+	UserScript           string                        `json:"userScript,omitempty"`
+	InstallNVIDIADrivers bool                          `json:"installNvidiaDrivers,omitempty"`
+	Mirrors              map[api.RegistryHost][]string `json:"mirrors,omitempty"`
+	Logins               []api.RegistryCredential      `json:"logins,omitempty"`
 }
 
 // Component is a piece of node software that the coordinator caches.
@@ -118,8 +133,17 @@ type Report struct {
 	Activity     string       `json:"activity,omitempty"`
 	Error        string       `json:"error,omitempty"`
 	Drain        *DrainReport `json:"drain,omitempty"`
+	// NoSandbox is why the sandbox image cannot be pulled, once that has lasted. No pod can start without it.
+	NoSandbox string `json:"noSandbox,omitempty"`
+	Facts     *Facts `json:"facts,omitempty"`
 	UpkeepReport
 	OverlayReport
+}
+
+// Facts are the part of a Report that is stored.
+type Facts struct {
+	AgentVersion string   `json:"agentVersion"`
+	GPUs         api.GPUs `json:"gpus"`
 }
 
 // DrainReport is the progress of the drain that started at a given time.

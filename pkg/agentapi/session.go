@@ -15,9 +15,16 @@ import (
 
 var reconnectPause = wake.Backoff{First: 250 * time.Millisecond, Longest: 4 * time.Second}
 
+// renewalPause keeps a wrong clock from asking for one certificate after another.
+const renewalPause = 10 * time.Second
+
 // Session is an agent's standing conversation with the coordinator: updates come in, and reports go out.
 type Session struct {
 	Client *Client
+	// SaveRenewed, if set, stores a new certificate before it is used.
+	SaveRenewed func(Renewed) error
+
+	lastRenewal time.Time
 
 	mu     sync.Mutex
 	report Report
@@ -30,13 +37,26 @@ type Session struct {
 
 // Run hands each update to apply, until ctx ends or the machine turns out to be deleted, which is an *api.Error.
 func (s *Session) Run(ctx context.Context, apply func(context.Context, Update)) error {
-	var sending sync.WaitGroup
 	defer s.drains.Wait()
-	defer sending.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	sending.Go(func() { s.send(ctx) })
+	for ctx.Err() == nil {
+		if err := s.converse(ctx, apply); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// converse returns nil when the certificate has been renewed, and with it the connection.
+func (s *Session) converse(ctx context.Context, apply func(context.Context, Update)) error {
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	connected, cancel := context.WithCancel(ctx)
+	defer cancel()
+	sending.Go(func() { s.send(connected) })
 	var cursor Cursor
+	var caPin string
 	for failures := 0; ctx.Err() == nil; {
 		update, err := s.poll(ctx, cursor, failures > 0)
 		if api.StatusOf(err) == http.StatusGone {
@@ -54,9 +74,28 @@ func (s *Session) Run(ctx context.Context, apply func(context.Context, Update)) 
 			s.unsent.Notify()
 		}
 		failures, cursor = 0, update.Cursor
-		apply(ctx, update)
+		if apply(ctx, update); update.Desired != nil {
+			caPin = update.Desired.CAPin
+		}
+		if s.renewed(ctx, caPin) {
+			return nil
+		}
 	}
 	return ctx.Err()
+}
+
+func (s *Session) renewed(ctx context.Context, caPin string) bool {
+	if !s.Client.renewalDue(caPin, time.Now()) || time.Since(s.lastRenewal) < renewalPause {
+		return false
+	}
+	s.lastRenewal = time.Now()
+	ctx, cancel := context.WithTimeout(ctx, renewalPause)
+	defer cancel()
+	err := s.Client.renew(ctx, s.SaveRenewed)
+	if err != nil {
+		slog.Warn("cannot renew the agent's certificate", "error", err)
+	}
+	return err == nil
 }
 
 func (s *Session) poll(ctx context.Context, cursor Cursor, atOnce bool) (Update, error) {
@@ -81,14 +120,11 @@ func (s *Session) Edit(edit func(*Report)) {
 func (s *Session) send(ctx context.Context) {
 	wake.Loop(ctx, 10*time.Minute, func(ctx context.Context) {
 		for failures := 1; ; failures++ {
-			s.mu.Lock()
-			report := s.report
-			s.mu.Unlock()
-			if err := s.Client.Report(ctx, report); err == nil || !wake.Sleep(ctx, reconnectPause.After(failures)) {
+			if err := s.Client.Report(ctx, s.Report()); err == nil || !wake.Sleep(ctx, reconnectPause.After(failures)) {
 				return
 			}
 		}
-	}, &s.unsent)
+	}, &s.unsent, &s.Client.t.Load().Moved)
 }
 
 // FollowDrain starts, keeps or stops the drain that the coordinator wants, and reports its progress. Call it from apply.
@@ -116,4 +152,11 @@ func (s *Session) FollowDrain(ctx context.Context, d *Desired, connect func() (*
 		}
 		drainer.Run(ctx, d.Name, d.Drain.Voluntary, report)
 	})
+}
+
+// Report returns the report as it stands.
+func (s *Session) Report() Report {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.report
 }

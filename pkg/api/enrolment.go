@@ -2,7 +2,11 @@ package api
 
 import (
 	"net/netip"
+	"strings"
 	"time"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Enrolment is what an agent established when it joined.
@@ -38,6 +42,32 @@ type Hardware struct {
 	CPU    int    `json:"cpu"`
 	Memory MiB    `json:"memoryMiB"`
 	OS     string `json:"os"`
+	GPUs   GPUs   `json:"gpus,omitzero"`
 	// Addresses are the host's own, the one on its default route first.
 	Addresses []netip.Addr `json:"addresses"`
+}
+
+// GPUs are a host's NVIDIA cards.
+type GPUs struct {
+	Count  int    `json:"count"`
+	Model  string `json:"model,omitempty"`
+	Memory MiB    `json:"memoryMiB,omitempty" doc:"Of one GPU."`
+}
+
+// Sound returns the GPUs without whatever could not be a node's label.
+func (g GPUs) Sound() GPUs {
+	if len(validation.IsValidLabelValue(g.Model)) > 0 {
+		g.Model = ""
+	}
+	g.Count, g.Memory = max(g.Count, 0), max(g.Memory, 0)
+	return g
+}
+
+// Describe puts the GPUs in the offer of a self-managed machine.
+func (g GPUs) Describe(o *Offer) { o.GPUs, o.GPUModel, o.GPUMemory = g.Count, g.Model, g.Memory }
+
+// Printable keeps a host's words short, on one line and free of terminal escapes.
+func Printable(text string, longest int) string {
+	text = strings.ToValidUTF8(text[:min(len(text), longest)], "")
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || unicode.IsControl(r) }), " ")
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -12,6 +13,21 @@ import (
 type Template struct {
 	Marks
 	ServerTemplate
+	StartupTaints        []Taint    `json:"startupTaints,omitempty" doc:"Taints that a node starts with and another component removes. Pods need not tolerate them."`
+	UserScript           string     `json:"userScript,omitempty" doc:"Runs once as root on each new machine, before its kubelet starts. Up to 64 KiB."`
+	Registries           Registries `json:"registries,omitzero"`
+	InstallNVIDIADrivers *bool      `json:"installNvidiaDrivers,omitempty" doc:"Default: on machines that are bought with GPUs."`
+}
+
+// MaxUserScript is the longest user script, in bytes. The coordinator delivers it, so no cloud's limit applies.
+const MaxUserScript = 64 << 10
+
+// InstallsNVIDIADrivers reports whether the agent installs the driver and the container toolkit where they are missing.
+func (m *Machine) InstallsNVIDIADrivers() bool {
+	if chosen := m.Template.InstallNVIDIADrivers; chosen != nil {
+		return *chosen
+	}
+	return !m.SelfManaged() && m.GPUs > 0
 }
 
 // Marks are the labels and taints that an operator puts on a node.
@@ -39,6 +55,14 @@ func NodeTaints(taints []Taint) []corev1.Taint {
 func (t *Template) validate(p *Problems) {
 	t.Check("spec.template.", p)
 	t.validateServer(p)
+	checkTaints(p, "spec.template.startupTaints", t.StartupTaints)
+	t.Registries.validate(p)
+	switch script := strings.TrimLeft(t.UserScript, "\ufeff \r\n"); {
+	case len(t.UserScript) > MaxUserScript:
+		p.Add("spec.template.userScript", "it has %d bytes and the limit is %d: have it download the rest", len(t.UserScript), MaxUserScript)
+	case strings.HasPrefix(script, "#cloud-config"):
+		p.Add("spec.template.userScript", "this is cloud-init's configuration: write a shell script, or one that starts with #!")
+	}
 }
 
 // Check adds the problems of the labels and taints, whose fields' paths start with prefix.

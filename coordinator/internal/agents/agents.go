@@ -3,14 +3,15 @@ package agents
 
 import (
 	"net/http"
-	"strings"
 
 	"drover.dev/drover/coordinator/internal/artifacts"
 	"drover.dev/drover/coordinator/internal/enrol"
+	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/kubeletcerts"
 	"drover.dev/drover/coordinator/internal/mesh"
 	"drover.dev/drover/coordinator/internal/presence"
 	"drover.dev/drover/coordinator/internal/records"
+	"drover.dev/drover/coordinator/internal/registries"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/coordinator/internal/web"
 	"drover.dev/drover/pkg/agentapi"
@@ -22,6 +23,8 @@ import (
 // Service answers agents.
 type Service struct {
 	Store     *store.Store
+	View      *kube.View
+	Logins    registries.Logins
 	Desk      *enrol.Desk
 	Mesh      *mesh.Mesh
 	Presence  *presence.Board
@@ -45,6 +48,9 @@ func (s *Service) Register(mux *http.ServeMux) {
 	mux.HandleFunc("GET "+agentapi.PathPackage+"{file}", s.servePackage)
 	mux.HandleFunc("POST "+agentapi.PathBootReport, s.bootReport)
 	mux.HandleFunc("POST "+agentapi.PathEnrol, s.enrol)
+	mux.HandleFunc("POST "+agentapi.PathTerms, s.terms)
+	mux.Handle("GET "+agentapi.PathTerms, s.Enrolled(s.standing))
+	mux.Handle("POST "+agentapi.PathRenew, s.Enrolled(s.renew))
 	mux.Handle("GET "+agentapi.PathDesired, s.Enrolled(s.poll))
 	mux.Handle("POST "+agentapi.PathReport, s.Enrolled(s.report))
 	mux.Handle("POST "+agentapi.PathKubeletCertificate, s.Enrolled(s.kubeletCertificate))
@@ -60,8 +66,12 @@ func caller(s *store.State, r *http.Request) (*api.Machine, error) {
 	}
 	leaf := r.TLS.VerifiedChains[0][0]
 	m := records.Machines.Get(s, api.MachineName(leaf.Subject.CommonName))
-	if m == nil || m.Phase.Gone() || m.Enrolment.KeyHash != certs.HashKey(leaf.RawSubjectPublicKeyInfo) {
-		return nil, api.Errorf(http.StatusGone, "machine %s has been deleted: join again with a new token", leaf.Subject.CommonName)
+	// An agent uninstalls on 410, so a record that is merely missing, as after a restore, must not give that.
+	if m == nil || m.Enrolment.KeyHash != certs.HashKey(leaf.RawSubjectPublicKeyInfo) {
+		return nil, api.Errorf(http.StatusForbidden, "the coordinator does not know this host as machine %s: join again with a new token", leaf.Subject.CommonName)
+	}
+	if m.Phase.Gone() {
+		return nil, api.Errorf(http.StatusGone, "machine %s has been deleted: join again with a new token", m.Name)
 	}
 	return m, nil
 }
@@ -79,22 +89,20 @@ func (s *Service) Enrolled(handle func(http.ResponseWriter, *http.Request, *api.
 	})
 }
 
-// printable keeps an agent's words short and free of terminal escapes.
-func printable(text string) string {
-	const longest = 1000
-	text = strings.ToValidUTF8(text[:min(len(text), longest)], "")
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r <= ' ' || r >= 0x7f && r < 0xa0 }), " ")
-}
+func printable(text string) string { return api.Printable(text, 1000) }
 
 func (s *Service) report(w http.ResponseWriter, r *http.Request, m *api.Machine) error {
 	report, err := web.Read[agentapi.Report](w, r)
 	if err != nil {
 		return err
 	}
-	report.Activity, report.Error = printable(report.Activity), printable(report.Error)
+	report.Activity, report.Error, report.NoSandbox = printable(report.Activity), printable(report.Error), printable(report.NoSandbox)
 	s.hearUpkeep(m, &report)
 	s.hearOverlay(m, &report)
 	s.Presence.Report(m.ID, report)
+	if err := s.recordFacts(r.Context(), m, report.Facts); err != nil {
+		return err
+	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/store"
+	"drover.dev/drover/coordinator/internal/upgrade"
 	"drover.dev/drover/coordinator/internal/web"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
@@ -20,24 +21,18 @@ import (
 // pollTime stays under the minute after which load balancers cut a quiet request.
 const pollTime = 40 * time.Second
 
-func software(s *store.State, _ *api.Machine) map[agentapi.Component]string {
-	return records.ClusterOf(s).Software
-}
-
-func (s *Service) desiredOf(state *store.State, m *api.Machine) *agentapi.Desired {
-	cluster := records.ClusterOf(state)
-	desired := &agentapi.Desired{Name: m.Name, Phase: m.Phase}
+func (s *Service) desiredOf(state *store.State, m *api.Machine) (desired *agentapi.Desired, err error) {
+	desired = &agentapi.Desired{
+		Name: m.Name, Phase: m.Phase, Servers: records.ClusterOf(state).Servers, CAPin: s.Desk.CA.Pin(), Upgrade: upgrade.Wanted(state, m),
+	}
+	if m.Role == api.Worker {
+		if desired.Kubelet, err = s.kubeletOf(state, m); err != nil {
+			return nil, err
+		}
+	}
 	s.wantOverlay(state, m, desired)
 	s.wantUpkeep(state, m, desired)
-	if m.Role == api.Adopted {
-		return desired
-	}
-	desired.Kubelet = &agentapi.Kubelet{
-		APIServer: cluster.APIServer, ClusterCA: cluster.ClusterCA, SandboxImage: cluster.SandboxImage, Software: software(state, m),
-		ProviderID: m.ID.ProviderID(), Labels: m.NodeLabels(), Taints: append(api.NodeTaints(m.Template.Taints), api.StartupTaint),
-		Reserved: records.SettingsOf(state).Scheduling.Reserve(m.Memory),
-	}
-	return desired
+	return desired, nil
 }
 
 func (s *Service) update(r *http.Request, since agentapi.Cursor) (update agentapi.Update, err error) {
@@ -46,7 +41,10 @@ func (s *Service) update(r *http.Request, since agentapi.Cursor) (update agentap
 	if err != nil {
 		return update, err
 	}
-	desired := s.desiredOf(state, m)
+	desired, err := s.desiredOf(state, m)
+	if err != nil {
+		return update, err
+	}
 	encoded, err := json.Marshal(desired)
 	if update.Cursor.Desired = certs.Pin(encoded)[:16]; update.Cursor.Desired != since.Desired {
 		update.Desired = desired

@@ -5,18 +5,22 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
+	"time"
 
+	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/web"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/certs"
 )
 
 func (s *Service) serveCA(w http.ResponseWriter, r *http.Request) {
-	if r.PathValue("pin") != s.Desk.CA.Pin() {
+	ca := s.Desk.CA.ByPin(r.PathValue("pin"))
+	if ca == nil {
 		web.Fail(w, api.Errorf(http.StatusNotFound, "this coordinator has no CA with that pin: check the address, and copy the pin again"))
 		return
 	}
-	_, _ = w.Write(s.Desk.CA.PEM())
+	_, _ = w.Write(ca)
 }
 
 func (s *Service) enrol(w http.ResponseWriter, r *http.Request) {
@@ -41,4 +45,45 @@ func (s *Service) bootReport(w http.ResponseWriter, r *http.Request) {
 	step, failure, _ := strings.Cut(string(text), "\n")
 	s.Presence.Report(m.ID, agentapi.Report{Activity: printable(step), Error: printable(failure)})
 	w.WriteHeader(http.StatusNoContent)
+}
+
+func (s *Service) termsOf(m *api.Machine) agentapi.Terms {
+	state := s.Store.State()
+	return agentapi.Terms{
+		Role: m.Role, Bought: !m.SelfManaged(), Network: records.ClusterOf(state).Network,
+		KubeletVersion: software(state, m)[agentapi.ComponentKubelet], Now: time.Now(),
+	}
+}
+
+func (s *Service) terms(w http.ResponseWriter, r *http.Request) {
+	request, err := web.Read[agentapi.TermsRequest](w, r)
+	if err != nil {
+		web.Fail(w, err)
+		return
+	}
+	m, err := s.Desk.Expected(request.Token)
+	if err != nil {
+		web.Fail(w, err)
+		return
+	}
+	web.Reply(w, s.termsOf(m), nil)
+}
+
+func (s *Service) standing(w http.ResponseWriter, _ *http.Request, m *api.Machine) error {
+	web.Reply(w, s.termsOf(m), nil)
+	return nil
+}
+
+func (s *Service) renew(w http.ResponseWriter, r *http.Request, m *api.Machine) error {
+	body, err := web.Read[agentapi.Certificate](w, r)
+	if err != nil {
+		return err
+	}
+	request, err := certs.ParseRequest(body.PEM)
+	if err != nil || certs.HashKey(request.RawSubjectPublicKeyInfo) != m.Enrolment.KeyHash {
+		return api.Invalid("pem", "not a certificate request for the key of machine %s", m.Name)
+	}
+	signed, err := s.Desk.CA.SignAgent(request, m.Name, time.Now())
+	web.Reply(w, agentapi.Renewed{Certificate: signed, CA: s.Desk.CA.PEM()}, err)
+	return nil
 }

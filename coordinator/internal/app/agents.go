@@ -4,6 +4,9 @@ import (
 	"drover.dev/drover/coordinator/internal/agents"
 	"drover.dev/drover/coordinator/internal/enrol"
 	"drover.dev/drover/coordinator/internal/kubeletcerts"
+	"drover.dev/drover/coordinator/internal/registries"
+	"drover.dev/drover/coordinator/internal/upgrade"
+	"drover.dev/drover/pkg/version"
 )
 
 // agentParts serve the agents.
@@ -20,9 +23,13 @@ func (a *App) wireAgents() error {
 	a.Desk = &enrol.Desk{Store: a.Store, Key: a.Key, CA: a.CA, View: a.View}
 	a.Agents = &agents.Service{
 		Store: a.Store, Desk: a.Desk, Mesh: a.Mesh, Presence: a.Presence, Approver: approver,
-		Artifacts: a.Artifacts, Packages: a.Packages,
+		Artifacts: a.Artifacts, Packages: a.Packages, View: a.View, Logins: registries.Logins{Store: a.Store, Key: a.Key},
 	}
 	a.Agents.Register(a.open)
-	a.leading = append(a.leading, approver.Run, a.Agents.Prefetch)
-	return nil
+	a.Agents.Logins.Register(a.api)
+	upgrades := &upgrade.Controller{Store: a.Store, Presence: a.Presence, Version: version.Version}
+	upgrades.Register(a.api)
+	a.always = append(a.always, a.Agents.WatchShared)
+	a.leading = append(a.leading, approver.Run, a.Agents.Prefetch, a.Agents.LabelGPUs, upgrades.Run)
+	return a.Agents.WatchNodes()
 }

@@ -10,14 +10,15 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/certs"
 )
+
+// maxAddresses bounds what a host with many bridges adds to its record.
+const maxAddresses = 32
 
 // application is an enrolment request that has passed the checks that need no records.
 type application struct {
@@ -42,6 +43,8 @@ func (d *Desk) Enrol(ctx context.Context, r agentapi.EnrolRequest, from netip.Ad
 	if r.Hardware.Arch != api.AMD64 && r.Hardware.Arch != api.ARM64 {
 		return agentapi.Enrolled{}, api.Invalid("hardware.arch", "%q is not supported: use an amd64 or arm64 host", r.Hardware.Arch)
 	}
+	r.Hardware.OS, r.AgentVersion = api.Printable(r.Hardware.OS, 100), api.Printable(r.AgentVersion, 64)
+	r.Hardware.GPUs, r.Hardware.Addresses = r.Hardware.GPUs.Sound(), r.Hardware.Addresses[:min(len(r.Hardware.Addresses), maxAddresses)]
 	a := application{EnrolRequest: r, subject: subject, enrolment: api.Enrolment{
 		At: time.Now(), KeyHash: certs.HashKey(request.RawSubjectPublicKeyInfo), WireGuardKey: r.WireGuardKey,
 		Endpoint: endpoint(from, r.Hardware.Addresses, records.ClusterOf(d.Store.State()).Network.WireGuardPort),
@@ -78,14 +81,13 @@ func (a application) nameUnder(token *api.JoinToken) api.MachineName {
 }
 
 func (d *Desk) admit(tx *store.Tx, a application) (*api.Machine, error) {
-	now, token, m := a.enrolment.At, joinTokens.Get(tx.State, api.JoinTokenID(a.subject)), invited(tx.State, a.subject)
+	now := a.enrolment.At
+	token, m, err := redeemable(tx.State, a.subject, now)
 	switch {
-	case token != nil && now.After(token.Expires), token == nil && m != nil && now.After(m.JoinBy):
-		return nil, refuse("the join token has expired: create a new one with `drover tokens create`")
-	case token != nil && token.UsedBy == "":
+	case err != nil:
+		return nil, err
+	case m == nil:
 		return d.admitOwn(tx, a, token)
-	case m == nil || m.Phase.Leaving():
-		return nil, refuse("the join token is no longer valid: create a new one with `drover tokens create`")
 	case a.Name != "" && a.Name != m.Name:
 		return nil, refuse("the join token is for machine %s, not %s", m.Name, a.Name)
 	case m.Enrolment.KeyHash == a.enrolment.KeyHash:
@@ -110,19 +112,31 @@ func (d *Desk) admit(tx *store.Tx, a application) (*api.Machine, error) {
 // checkKeyUnused stops one machine from taking over another's place in every peer list.
 func checkKeyUnused(s *store.State, key api.WireGuardKey) error {
 	if slices.ContainsFunc(records.Living(s), func(m *api.Machine) bool { return m.Enrolment.WireGuardKey == key }) {
-		return refuse("another machine has this WireGuard key: if this disk is a copy, delete /var/lib/drover-agent and join again")
+		return refuse("another machine has this WireGuard key: if this disk is a copy, run `drover-agent uninstall --force` and join again")
 	}
 	return nil
 }
 
 func (d *Desk) admitOwn(tx *store.Tx, a application, token *api.JoinToken) (*api.Machine, error) {
+	use := func(m *api.Machine) {
+		joinTokens.Edit(tx, token.ID, func(t *api.JoinToken) { t.UsedBy, t.Machine = m.ID, m.Name })
+	}
+	for _, m := range records.Living(tx.State) {
+		// A join that was cut off, or a certificate that ran out, and now a new token: it is still the one machine.
+		if m.Enrolment.KeyHash == a.enrolment.KeyHash && m.SelfManaged() {
+			use(m)
+			return m, nil
+		}
+	}
 	name := a.nameUnder(token)
 	old := records.Machines.Get(tx.State, name)
+	var problems api.Problems
+	problems.CheckNodeName(name)
 	switch {
 	case a.Name != "" && a.Name != name:
 		return nil, refuse("the join token is for machine %s, not %s", name, a.Name)
-	case len(name) > 63 || len(validation.IsDNS1123Subdomain(string(name))) > 0:
-		return nil, api.Invalid("name", "%q cannot name a node: pass --name with up to 63 lower-case letters, digits, dots and dashes", name)
+	case len(problems) > 0:
+		return nil, problems
 	case token.Role == api.Worker && d.View.Trouble() != nil:
 		return nil, api.Errorf(http.StatusServiceUnavailable, "cannot check that the name is free: %v", d.View.Trouble())
 	case old != nil && !old.Phase.Gone(), token.Role == api.Worker && d.View.Node(name) != nil:
@@ -138,10 +152,13 @@ func (d *Desk) admitOwn(tx *store.Tx, a application, token *api.JoinToken) (*api
 			Arch:     a.Hardware.Arch, CPU: a.Hardware.CPU, Memory: a.Hardware.Memory,
 		},
 	}
+	if a.Hardware.GPUs.Describe(&m.Offer); token.InstallNVIDIADrivers {
+		m.Template.InstallNVIDIADrivers = new(true)
+	}
 	m.Enter(api.Provisioned, a.enrolment.At)
 	if err := records.NewAdmitter(tx).Admit(m); err != nil {
 		return nil, err
 	}
-	joinTokens.Edit(tx, token.ID, func(t *api.JoinToken) { t.UsedBy = m.ID })
+	use(m)
 	return m, nil
 }

@@ -9,6 +9,7 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -78,6 +79,50 @@ func (d *Desk) Invite(ctx context.Context, spec api.JoinTokenSpec) (api.Invitati
 		return nil
 	})
 	return d.invitation(string(token.ID), token.Expires), err
+}
+
+// Tokens lists the stored tokens that have not expired.
+func (d *Desk) Tokens() []*api.JoinToken {
+	return slices.DeleteFunc(joinTokens.All(d.Store.State()), func(t *api.JoinToken) bool { return time.Now().After(t.Expires) })
+}
+
+// Revoke forgets a token.
+func (d *Desk) Revoke(ctx context.Context, id api.JoinTokenID) (token *api.JoinToken, err error) {
+	err = d.Store.Update(ctx, func(tx *store.Tx) error {
+		if token = joinTokens.Get(tx.State, id); token == nil {
+			return api.Errorf(http.StatusNotFound, "there is no such join token: see `drover tokens list`")
+		}
+		joinTokens.Delete(tx, id)
+		return nil
+	})
+	return token, err
+}
+
+// redeemable returns the stored token, if the subject is one's, and the machine that it stands for, if there is one yet.
+func redeemable(s *store.State, subject string, now time.Time) (*api.JoinToken, *api.Machine, error) {
+	token, m := joinTokens.Get(s, api.JoinTokenID(subject)), invited(s, subject)
+	switch {
+	case token != nil && now.After(token.Expires), token == nil && m != nil && now.After(m.JoinBy):
+		return nil, nil, refuse("the join token has expired: create a new one with `drover tokens create`")
+	case token != nil && token.UsedBy == "":
+		return token, nil, nil
+	case m == nil || m.Phase.Leaving():
+		return nil, nil, refuse("the join token is no longer valid: create a new one with `drover tokens create`")
+	}
+	return token, m, nil
+}
+
+// Expected returns the machine that a token admits. One that has no record yet has only its role.
+func (d *Desk) Expected(token string) (*api.Machine, error) {
+	subject, err := d.subjectOf(token)
+	if err != nil {
+		return nil, err
+	}
+	stored, m, err := redeemable(d.Store.State(), subject, time.Now())
+	if err == nil && m == nil {
+		m = &api.Machine{Role: stored.Role}
+	}
+	return m, err
 }
 
 // Booting returns the bought machine that a token is still good for.
