@@ -71,12 +71,14 @@ type Server struct {
 
 // Live is what the coordinator sees of a machine right now. It is never stored.
 type Live struct {
-	AgentConnected bool   `json:"agentConnected"`
-	NodeReady      bool   `json:"nodeReady"`
-	Cordoned       bool   `json:"cordoned"`
-	Pods           int    `json:"pods"`
-	Activity       string `json:"activity,omitempty"`
-	Error          string `json:"error,omitempty"`
+	AgentConnected bool     `json:"agentConnected"`
+	NodeReady      bool     `json:"nodeReady"`
+	Cordoned       bool     `json:"cordoned"`
+	Pods           int      `json:"pods"`
+	BarePods       []string `json:"barePods,omitempty" doc:"Pods that no controller would recreate."`
+	LocalVolumes   []string `json:"localVolumes,omitempty" doc:"PersistentVolumes whose data is on the machine's own disk."`
+	Activity       string   `json:"activity,omitempty"`
+	Error          string   `json:"error,omitempty"`
 }
 
 // ProviderID is the Node's spec.providerID.
@@ -85,10 +87,23 @@ func (id MachineID) ProviderID() string { return "drover://" + string(id) }
 // SelfManaged reports whether the machine is the operator's own.
 func (m *Machine) SelfManaged() bool { return m.Fleet == "" }
 
-// Outgoing reports whether the machine is leaving or about to be replaced. It then uses up its Fleet's disruption budget,
-// and no longer counts towards the Fleet's size.
+// Outgoing reports whether the machine is leaving or about to be replaced. It then uses up its Fleet's disruption budget.
 func (m *Machine) Outgoing() bool {
 	return m.Phase.Running() && (m.Phase.Leaving() || m.Replacement != nil)
+}
+
+// Counted reports whether the machine counts towards its Fleet's size. One that is being replaced does until its
+// successor is bought, and one under notice that gets no successor does until it is gone.
+func (m *Machine) Counted() bool {
+	switch {
+	case !m.Phase.Running():
+		return false
+	case m.Replacement != nil:
+		return m.Replacement.Renewal && len(m.Replacement.By) == 0
+	case m.Phase == Draining && (m.Removal.Then == ThenHold || m.Removal.Then == ThenUpgrade):
+		return true
+	}
+	return !m.Phase.Leaving() || m.Notice != nil
 }
 
 // Settled reports whether the machine is in service and part of no operation, so that Drover may start one.

@@ -21,15 +21,16 @@ type Removal struct {
 	At     time.Time `json:"at"`
 	Then   Sequel    `json:"then,omitempty" doc:"What follows the drain. Default: the machine is deleted."`
 	// Voluntary removals evict no protected pod, and are called off when the drain cannot finish.
-	Voluntary bool      `json:"voluntary,omitempty"`
-	Failed    bool      `json:"failed,omitempty" doc:"The machine ends as Failed rather than Deleted."`
-	Patient   bool      `json:"patient,omitempty" doc:"The drain has no deadline."`
-	DrainBy   time.Time `json:"drainBy,omitzero"`
-	Evicting  bool      `json:"evicting,omitempty" doc:"The node is cordoned and out of its load balancers, and evictions have begun."`
-	EmptyAt   time.Time `json:"emptyAt,omitzero" doc:"When the drain ended."`
-	UpgradeTo string    `json:"upgradeTo,omitempty"`
-	LeftPods  []string  `json:"leftPods,omitempty" doc:"What was still running when the drain's time ran out."`
-	Warning   string    `json:"warning,omitempty"`
+	Voluntary  bool      `json:"voluntary,omitempty"`
+	Failed     bool      `json:"failed,omitempty" doc:"The machine ends as Failed rather than Deleted."`
+	Patient    bool      `json:"patient,omitempty" doc:"The drain has no deadline."`
+	DrainBy    time.Time `json:"drainBy,omitzero"`
+	Evicting   bool      `json:"evicting,omitempty" doc:"The node is cordoned and out of its load balancers, and evictions have begun."`
+	EmptyAt    time.Time `json:"emptyAt,omitzero" doc:"When the drain ended."`
+	UpgradeTo  string    `json:"upgradeTo,omitempty"`
+	ServerGone bool      `json:"serverGone,omitempty" doc:"The cloud has confirmed it, and the bill has stopped."`
+	LeftPods   []string  `json:"leftPods,omitempty" doc:"What was still running when the drain's time ran out."`
+	Warning    string    `json:"warning,omitempty"`
 }
 
 // Cause is why a machine is replaced.

@@ -2,12 +2,13 @@ package api
 
 import (
 	"regexp"
+	"strings"
 	"time"
 )
 
 // Upkeep is the part of a Fleet that says how its machines are kept working.
 type Upkeep struct {
-	KubernetesVersion string    `json:"kubernetesVersion,omitempty" doc:"Of the kubelet on new machines, such as v1.34.3. Default: the control plane's when Drover was set up."`
+	KubernetesVersion string    `json:"kubernetesVersion,omitempty" doc:"Of the kubelet on new machines, such as 1.34.3. Default: the control plane's when Drover was set up."`
 	JoinTimeout       *Duration `json:"joinTimeout,omitempty" doc:"A machine that is not Ready after this long is deleted. Default 15m."`
 	Repair            Repair    `json:"repair,omitzero"`
 }
@@ -19,6 +20,7 @@ type Repair struct {
 }
 
 func (s *FleetSpec) defaultUpkeep() {
+	s.KubernetesVersion = strings.TrimPrefix(s.KubernetesVersion, "v")
 	orDefault(&s.JoinTimeout, Duration(15*time.Minute))
 	orDefault(&s.Repair.Enabled, true)
 	// Kubernetes evicts a dead node's pods after five minutes. By then the new machine should be on its way.
@@ -33,11 +35,11 @@ func (s *FleetSpec) validateUpkeep(p *Problems) {
 	}
 }
 
-var release = regexp.MustCompile(`^v1\.(0|[1-9]\d{0,2})\.(0|[1-9]\d{0,2})$`)
+var release = regexp.MustCompile(`^1\.(0|[1-9]\d{0,2})\.(0|[1-9]\d{0,2})$`)
 
 // CheckKubernetesVersion requires the full name of a release.
 func (p *Problems) CheckKubernetesVersion(field, version string) {
 	if !release.MatchString(version) {
-		p.Add(field, "%q is not a Kubernetes release: write it in full, such as v1.34.3", version)
+		p.Add(field, "%q is not a Kubernetes release: write it in full, such as 1.34.3", version)
 	}
 }

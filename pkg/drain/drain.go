@@ -39,11 +39,11 @@ type Progress struct {
 	Left []string `json:"left,omitempty"`
 }
 
-// maxLeft keeps a report small.
-const maxLeft = 20
+// MaxLeft keeps a report small.
+const MaxLeft = 20
 
 func (p *Progress) note(pod *corev1.Pod, why string) {
-	if len(p.Left) < maxLeft {
+	if len(p.Left) < MaxLeft {
 		p.Left = append(p.Left, fmt.Sprintf("%s/%s %s", pod.Namespace, pod.Name, why))
 	}
 }
@@ -87,6 +87,15 @@ func (d *Drainer) Cordon(ctx context.Context, name api.MachineName) error {
 	return nil
 }
 
+// Close cordons a node as an operator would, so that no drain's end opens it again.
+func (d *Drainer) Close(ctx context.Context, name api.MachineName) error {
+	err := d.patch(ctx, name, `{"metadata":{"annotations":{"`+cordonedBy+`":null}},"spec":{"unschedulable":true}}`)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
 // Uncordon opens a node again.
 func (d *Drainer) Uncordon(ctx context.Context, name api.MachineName) error {
 	return d.patch(ctx, name, `{"metadata":{"annotations":{"`+cordonedBy+`":null}},"spec":{"unschedulable":false}}`)
@@ -96,7 +105,7 @@ func (d *Drainer) patch(ctx context.Context, name api.MachineName, patch string)
 	return d.client.Patch(types.MergePatchType).Resource("nodes").Name(string(name)).Body([]byte(patch)).Do(ctx).Error()
 }
 
-// Pass cordons the node and asks once for the eviction of each pod. Repeat it until it is no longer Running.
+// Pass cordons the node and asks once for the eviction of each pod. Repeat it until it is Done.
 func (d *Drainer) Pass(ctx context.Context, node api.MachineName, voluntary bool) (Progress, error) {
 	if err := d.Cordon(ctx, node); err != nil {
 		return Progress{}, err
@@ -117,8 +126,13 @@ func (d *Drainer) Pass(ctx context.Context, node api.MachineName, voluntary bool
 		return progress, nil
 	}
 	for i := range pods.Items {
-		if pod := &pods.Items[i]; Movable(pod) {
-			progress.State = Running
+		pod := &pods.Items[i]
+		if !Movable(pod) {
+			continue
+		}
+		if progress.State = Running; voluntary && pod.DeletionTimestamp == nil && api.AwaitsSuccessor(pod) {
+			progress.note(pod, "waits for its successor")
+		} else {
 			progress.note(pod, d.evict(ctx, pod))
 		}
 	}
@@ -146,7 +160,7 @@ func (d *Drainer) evict(ctx context.Context, pod *corev1.Pod) string {
 	return "cannot be evicted: " + err.Error()
 }
 
-// Run repeats Pass, more slowly as time goes on, and hands over each outcome until the drain ends or ctx does.
+// Run repeats Pass, more slowly as time goes on, and hands over each outcome until the node is empty or ctx ends.
 func (d *Drainer) Run(ctx context.Context, node api.MachineName, voluntary bool, report func(Progress)) {
 	for pause := 250 * time.Millisecond; ; pause = min(pause*3/2, 5*time.Second) {
 		progress, err := d.Pass(ctx, node, voluntary)
@@ -157,7 +171,7 @@ func (d *Drainer) Run(ctx context.Context, node api.MachineName, voluntary bool,
 			progress = Progress{State: Running, Left: []string{err.Error()}}
 		}
 		report(progress)
-		if progress.State != Running {
+		if progress.State == Done {
 			return
 		}
 		select {

@@ -24,6 +24,11 @@ func Daemon(pod *corev1.Pod) bool {
 // Movable reports whether a drain has to remove the pod.
 func Movable(pod *corev1.Pod) bool { return !Finished(pod) && !Daemon(pod) }
 
+// Bare reports whether nothing would take a pod's place after an eviction.
+func Bare(pod *corev1.Pod) bool {
+	return Movable(pod) && metav1.GetControllerOfNoCopy(pod) == nil && pod.Annotations[api.AnnotationSteppedDown] == ""
+}
+
 // Protection says why a pod must not be evicted to save money, or returns "".
 func Protection(pod *corev1.Pod) string {
 	safeToEvict := pod.Annotations[api.AnnotationSafeToEvict]
@@ -34,7 +39,7 @@ func Protection(pod *corev1.Pod) string {
 		return "is annotated " + api.AnnotationDoNotDisrupt
 	case safeToEvict == "false":
 		return "is annotated " + api.AnnotationSafeToEvict + "=false"
-	case safeToEvict != "true" && metav1.GetControllerOfNoCopy(pod) == nil:
+	case safeToEvict != "true" && Bare(pod):
 		return "has no controller to recreate it"
 	}
 	return ""

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +15,7 @@ import (
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/bootscript"
+	"drover.dev/drover/pkg/drain"
 )
 
 // listLag is how long a cloud's lists may leave out a new server.
@@ -24,9 +24,11 @@ const listLag = 90 * time.Second
 func (t *term) act(ctx context.Context, m *api.Machine, j *job) error {
 	// The job before this one may have changed the record since the pass read it.
 	latest := records.Machines.Get(t.Store.State(), m.Name)
-	if latest == nil || latest.ID != m.ID || latest.Phase != m.Phase || latest.Server.ID != m.Server.ID {
+	if latest == nil || latest.ID != m.ID || latest.Phase != m.Phase || latest.Server.ID != m.Server.ID ||
+		(latest.Suspension == nil) != (m.Suspension == nil) {
 		return nil
 	}
+	m = latest
 	switch j.action {
 	case Create:
 		return t.create(ctx, m, j)
@@ -34,6 +36,16 @@ func (t *term) act(ctx context.Context, m *api.Machine, j *job) error {
 		return t.drain(ctx, m)
 	case Uncordon:
 		return t.Drainer.Uncordon(ctx, m.Name)
+	case Cordon:
+		return t.Drainer.Cordon(ctx, m.Name)
+	case Snapshot:
+		return t.snapshot(ctx, m)
+	case Park:
+		return t.park(ctx, m, j)
+	case RestoreNode:
+		return t.restoreNode(ctx, m)
+	case DropSnapshot:
+		return t.dropSnapshots(ctx, m)
 	case Delete:
 		return t.delete(ctx, m, j)
 	case Wait:
@@ -43,10 +55,7 @@ func (t *term) act(ctx context.Context, m *api.Machine, j *job) error {
 
 func (t *term) edit(ctx context.Context, m *api.Machine, edit func(*api.Machine, time.Time)) error {
 	return t.Store.Update(ctx, func(tx *store.Tx) error {
-		records.EditMachine(tx, m, func(m *api.Machine) {
-			edit(m, time.Now())
-			slog.Info("machine", "name", m.Name, "phase", m.Phase)
-		})
+		record(tx, m, func(m *api.Machine) { edit(m, time.Now()) })
 		return nil
 	})
 }
@@ -56,7 +65,11 @@ func (t *term) create(ctx context.Context, m *api.Machine, j *job) error {
 	if err != nil {
 		return err
 	}
-	server, err := driver.Create(ctx, cloud.Launch{Machine: m, UserData: bootscript.For(t.Desk.InvitationFor(m))})
+	launch := cloud.Launch{Machine: m, UserData: bootscript.For(t.Desk.InvitationFor(m)), Serial: m.Resumes}
+	if m.Suspension != nil {
+		launch.Snapshot = m.Suspension.Snapshot.ID
+	}
+	server, err := driver.Create(ctx, launch)
 	j.unsure = j.unsure || !cloud.Refused(err)
 	if err == nil {
 		return t.edit(ctx, m, func(m *api.Machine, now time.Time) {
@@ -79,8 +92,8 @@ func (t *term) create(ctx context.Context, m *api.Machine, j *job) error {
 	}
 	return t.edit(ctx, m, func(m *api.Machine, now time.Time) {
 		if m.Enrolment.KeyHash == "" {
-			Remove(m, api.Removal{Reason: fmt.Sprintf("%s in %s: %v", m.InstanceType, m.Zone, err), Failed: !soldOut}, now)
-			if !j.unsure {
+			Fail(m, api.Removal{Reason: fmt.Sprintf("%s in %s: %v", m.InstanceType, m.Zone, err), Failed: !soldOut}, now)
+			if !j.unsure && m.Suspension == nil {
 				finish(m, now)
 			}
 		}
@@ -116,22 +129,39 @@ func (t *term) drain(ctx context.Context, m *api.Machine) error {
 	}
 	report := t.Presence.Of(m.ID, time.Now()).Report
 	report.Drain = &agentapi.DrainReport{Started: m.Removal.At, Progress: progress}
-	t.Presence.Report(m.ID, report)
+	if t.Presence.Report(m.ID, report); progress.State != drain.Done {
+		return errNotYet
+	}
 	return nil
 }
 
 func (t *term) delete(ctx context.Context, m *api.Machine, j *job) error {
-	if !m.SelfManaged() {
+	if err := t.dismantle(ctx, m, j); err != nil {
+		return err
+	}
+	if m.Suspension != nil {
+		if err := t.dropSnapshots(ctx, m); err != nil {
+			return fmt.Errorf("the server is gone, but not its snapshot: %w", err)
+		}
+	}
+	return t.edit(ctx, m, finish)
+}
+
+// dismantle deletes a machine's server and then its Node.
+func (t *term) dismantle(ctx context.Context, m *api.Machine, j *job) error {
+	if !m.SelfManaged() && !m.Removal.ServerGone {
 		if err := t.deleteServer(ctx, m, j); err != nil {
 			return err
 		}
 	}
-	if m.Role != api.Adopted {
-		if err := t.deleteNode(ctx, m); err != nil {
-			return fmt.Errorf("the server is gone, but not its Node: %w", err)
-		}
+	if m.Role == api.Adopted {
+		return nil
 	}
-	return t.edit(ctx, m, finish)
+	if err := t.deleteNode(ctx, m); err != nil {
+		noteErr := t.edit(ctx, m, func(m *api.Machine, _ time.Time) { m.Removal.ServerGone = true })
+		return errors.Join(fmt.Errorf("its Node is still there: %w", err), noteErr)
+	}
+	return nil
 }
 
 func (t *term) deleteServer(ctx context.Context, m *api.Machine, j *job) error {

@@ -2,12 +2,14 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
 	"drover.dev/drover/coordinator/internal/accounts"
+	"drover.dev/drover/coordinator/internal/disruption"
 	"drover.dev/drover/coordinator/internal/enrol"
 	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/market"
@@ -23,11 +25,17 @@ const (
 	// Records of machines that are gone are kept for the operator to look at, within these bounds.
 	keepGoneFor  = 24 * time.Hour
 	keepGoneMost = 500
+	// keepOwnGoneFor is longer, because a self-managed host uninstalls only if it finds its record Deleted.
+	keepOwnGoneFor = 30 * 24 * time.Hour
 	// actionTime bounds one try.
 	actionTime = 5 * time.Minute
 )
 
-var retryPause = wake.Backoff{First: time.Second, Longest: 30 * time.Second}
+var (
+	retryPause = wake.Backoff{First: time.Second, Longest: 30 * time.Second}
+	// errNotYet is no failure: the action is repeated, ever more slowly, until what it waits for has happened.
+	errNotYet = errors.New("not yet")
+)
 
 // Controller runs on the leader.
 type Controller struct {
@@ -38,7 +46,7 @@ type Controller struct {
 	Market   *market.Market
 	Desk     *enrol.Desk
 	Drainer  *drain.Drainer
-	Gates    []Gate
+	Guard    *disruption.Guard
 }
 
 // term is the controller's memory for one spell as leader.
@@ -47,8 +55,10 @@ type term struct {
 	// inherited holds the machines from before the term, for which any call may already have been made.
 	inherited   map[api.MachineID]bool
 	seeingSince time.Time
-	working     sync.WaitGroup
-	done        wake.Signal
+	// stillOpen holds the starting times of the drains that have a node yet to cordon.
+	stillOpen map[int64]bool
+	working   sync.WaitGroup
+	done      wake.Signal
 
 	mu   sync.Mutex
 	jobs map[api.MachineID]*job
@@ -67,15 +77,46 @@ type job struct {
 // Run drives all machines until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
 	t := &term{Controller: c, jobs: map[api.MachineID]*job{}, inherited: map[api.MachineID]bool{}}
-	for _, m := range records.Living(c.Store.State()) {
+	for _, m := range records.Running(c.Store.State()) {
 		t.inherited[m.ID] = true
 	}
 	defer t.working.Wait()
+	t.working.Go(func() { c.sweepSnapshots(ctx) })
 	wake.Loop(ctx, time.Second, t.pass, &c.Store.Changed, &c.View.NodesChanged, &c.Presence.Changed, &t.done)
 }
 
-func (t *term) next(m *api.Machine, now time.Time) Step {
-	return Next(m, Facts{Node: t.View.NodeOf(m), Agent: t.Presence.Of(m.ID, now), SeeingSince: t.seeingSince}, now)
+func (t *term) next(s *store.State, m *api.Machine, now time.Time) Step {
+	if !m.Phase.Running() {
+		return Step{}
+	}
+	f := Facts{Node: t.View.NodeOf(m), Agent: t.Presence.Of(m.ID, now), SeeingSince: t.seeingSince}
+	if fleet := records.Fleets.Get(s, m.Fleet); fleet != nil {
+		f.Compensate = fleet.Spec.Spot.Compensates()
+	}
+	if m.Phase == api.Draining {
+		f.FellowsOpen, f.LocalVolumes = t.stillOpen[m.Removal.At.UnixNano()], t.Guard.LocalVolumes(m.Name)
+		for _, pod := range t.View.PodsOn(m.Name) {
+			for _, volume := range pod.Spec.Volumes {
+				if drain.Daemon(pod) && (volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil) {
+					f.DaemonClaims++
+				}
+			}
+		}
+	}
+	return Next(m, f, now)
+}
+
+// findOpen looks for the machines that leave together, so that no pod is moved from one of them to another.
+func (t *term) findOpen(machines []*api.Machine) {
+	t.stillOpen = map[int64]bool{}
+	for _, m := range machines {
+		if m.Phase != api.Draining {
+			continue
+		}
+		if node := t.View.NodeOf(m); node != nil && !node.Spec.Unschedulable {
+			t.stillOpen[m.Removal.At.UnixNano()] = true
+		}
+	}
 }
 
 func (t *term) pass(ctx context.Context) {
@@ -87,8 +128,11 @@ func (t *term) pass(ctx context.Context) {
 	}
 	t.advanceReplacements(ctx, now)
 	var changing, gone []*api.Machine
-	for _, m := range records.Machines.All(t.Store.State()) {
-		switch step := t.next(m, now); {
+	state := t.Store.State()
+	machines := records.Machines.All(state)
+	t.findOpen(machines)
+	for _, m := range machines {
+		switch step := t.next(state, m, now); {
 		case m.Phase.Gone():
 			gone = append(gone, m)
 		case step.Change != nil:
@@ -103,12 +147,11 @@ func (t *term) pass(ctx context.Context) {
 	}
 	err := t.Store.Update(ctx, func(tx *store.Tx) error {
 		for _, m := range changing {
-			records.EditMachine(tx, m, func(m *api.Machine) {
+			record(tx, m, func(m *api.Machine) {
 				// Decided again, because the record may have changed since it was read.
-				for step := t.next(m, now); step.Change != nil; step = t.next(m, now) {
+				for step := t.next(tx.State, m, now); step.Change != nil; step = t.next(tx.State, m, now) {
 					step.Change(m)
 				}
-				slog.Info("machine", "name", m.Name, "phase", m.Phase)
 			})
 		}
 		for _, m := range gone {
@@ -127,12 +170,14 @@ func (t *term) pass(ctx context.Context) {
 // expired returns the records that have been kept long enough.
 func expired(gone []*api.Machine, now time.Time) []*api.Machine {
 	slices.SortFunc(gone, func(a, b *api.Machine) int { return b.Since().Compare(a.Since()) })
-	for i, m := range gone {
-		if i == keepGoneMost || now.Sub(m.Since()) > keepGoneFor {
-			return gone[i:]
+	kept := 0
+	return slices.DeleteFunc(gone, func(m *api.Machine) bool {
+		if m.SelfManaged() {
+			return now.Sub(m.Since()) <= keepOwnGoneFor
 		}
-	}
-	return nil
+		kept++
+		return kept <= keepGoneMost && now.Sub(m.Since()) <= keepGoneFor
+	})
 }
 
 func (t *term) forget(id api.MachineID) {
@@ -171,7 +216,7 @@ func (t *term) finished(m *api.Machine, j *job, err error) {
 	trouble := ""
 	if j.failures++; err == nil {
 		j.failures = 0
-	} else {
+	} else if !errors.Is(err, errNotYet) {
 		trouble = string(j.action) + ": " + err.Error()
 		slog.Warn("will try again", "machine", m.Name, "action", j.action, "error", err)
 	}

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"context"
 	"net/http"
 	"time"
 
@@ -10,20 +9,19 @@ import (
 	"drover.dev/drover/pkg/api"
 )
 
-// Gate holds up the evictions from a cordoned machine by naming what it waits for. It is asked about once a second until
-// it returns "", so it must be safe to repeat. A drain that is not voluntary gives its gates 30 seconds, and a spot
-// notice none.
-type Gate func(ctx context.Context, m *api.Machine) (waitingFor string, err error)
-
 // Remove records the intent to take a machine out of service. One that may hold pods is drained first.
 func Remove(m *api.Machine, removal api.Removal, now time.Time) {
 	switch {
 	case m.Phase.Gone(), m.Phase == api.Deleting, m.Phase == api.Draining && !outranks(removal, *m.Removal):
 		return
-	case removal.Voluntary && (m.Held || m.Phase == api.Suspending || m.Phase == api.Suspended):
+	case removal.Voluntary && (m.Held || m.Phase == api.Suspending || m.SnapshotMatters()):
 		return
 	}
 	holdsPods := m.Phase == api.Joined || m.Phase == api.Ready || m.Phase == api.Draining
+	removal.ServerGone = m.Phase == api.Suspended
+	if m.Replacement != nil && m.Replacement.Voluntary && !removal.Voluntary {
+		m.Replacement = nil
+	}
 	removal.At, m.Removal, m.CalledOff = now, &removal, nil
 	// An adopted host's pods are not Drover's to move.
 	if !holdsPods || removal.Failed || m.Role == api.Adopted {
@@ -51,15 +49,27 @@ func outranks(next, current api.Removal) bool {
 	return current.Then != api.ThenDelete || !next.DrainBy.IsZero() && next.DrainBy.Before(current.DrainBy)
 }
 
-// callOff returns a machine to service, and records why.
+// reopen returns a machine to service.
+func reopen(m *api.Machine, now time.Time) {
+	m.Removal = nil
+	m.Enter(api.Ready, now)
+}
+
+// callOff gives up what Drover chose to do with a machine, and records why.
 func callOff(m *api.Machine, reason string, now time.Time) {
 	m.CalledOff = &api.CalledOff{Reason: reason, At: now}
-	if m.Replacement != nil {
+	if m.Replacement != nil && m.Replacement.Voluntary {
 		m.CalledOff.Cause, m.Replacement = m.Replacement.Cause, nil
 	}
 	if m.Phase == api.Draining || m.Phase == api.Suspending {
-		m.Removal = nil
-		m.Enter(api.Ready, now)
+		reopen(m, now)
+	}
+}
+
+// callOffAll is callOff, and gives up a Replacement of any cause.
+func callOffAll(m *api.Machine, reason string, now time.Time) {
+	if callOff(m, reason, now); m.Replacement != nil {
+		m.CalledOff.Cause, m.Replacement = m.Replacement.Cause, nil
 	}
 }
 
@@ -77,10 +87,15 @@ func Suspend(m *api.Machine, reason string, voluntary bool, now time.Time) error
 		return nil
 	case m.Notice != nil:
 		return conflict("the cloud is taking machine %s back, which leaves no time for a snapshot", m.Name)
-	case m.Phase != api.Ready && (m.Phase != api.Draining || m.Removal.Then != api.ThenHold):
+	case m.Phase != api.Ready && (m.Phase != api.Draining || !m.Removal.Voluntary && !m.Removal.Patient):
 		return conflict("machine %s is %s: only a Ready machine can be suspended", m.Name, m.Phase)
+	case m.Replacement != nil && m.Replacement.Cause == api.ForRecreate:
+		return conflict("machine %s is being recreated", m.Name)
 	case m.Suspension != nil:
 		return conflict("the last snapshot of machine %s is still being removed: try again in a moment", m.Name)
+	}
+	if m.Phase == api.Draining {
+		reopen(m, now)
 	}
 	m.Replacement, m.Held = nil, false
 	Remove(m, api.Removal{Reason: reason, Then: api.ThenSuspend, Voluntary: voluntary}, now)
@@ -97,6 +112,9 @@ func Resume(tx *store.Tx, name api.MachineName, now time.Time) error {
 		return conflict("machine %s is %s: only a Suspended machine can be resumed", name, m.Phase)
 	}
 	fleet, usage := records.Fleets.Get(tx.State, m.Fleet), records.UsageOf(tx.State)
+	if fleet.Ended(now) {
+		return conflict("Fleet %s has ended: extend its spec.end.date first", m.Fleet)
+	}
 	if limit := fleet.Spec.Limits.Exceeded(usage.ByFleet[m.Fleet].With(&m.Offer)); limit != "" {
 		return conflict("Fleet %s is at its %s: raise it, or remove a machine first", m.Fleet, limit)
 	}

@@ -86,7 +86,7 @@ func names(machines []*api.Machine) (names []api.MachineName) {
 // CallOffReplacement keeps a machine that was to be replaced, unless it is past the point of no return.
 func CallOffReplacement(m *api.Machine, reason string, now time.Time) {
 	if m.Replacement != nil && (m.Phase == api.Ready || m.Phase == api.Draining && m.Removal.Voluntary) {
-		callOff(m, reason, now)
+		callOffAll(m, reason, now)
 	}
 }
 
@@ -108,11 +108,11 @@ func nextInReplacement(s *store.State, m *api.Machine, open func(*api.Machine) b
 	if m.Replacement == nil || len(m.Replacement.By) == 0 {
 		return nil
 	}
-	ready := true
+	ready, emptied := true, past(m)
 	for _, name := range m.Replacement.By {
 		next := records.Machines.Get(s, name)
 		switch {
-		case m.Phase.Gone() && (next == nil || !next.Reached(api.Ready).IsZero()):
+		case emptied && (next == nil || !next.Reached(api.Ready).IsZero()):
 			// The replacement is over, and stays on the record to be read.
 		case next == nil || next.Phase.Leaving() || !next.Phase.Running():
 			return func(m *api.Machine) { successorLost(m, name, next, now) }
@@ -126,6 +126,9 @@ func nextInReplacement(s *store.State, m *api.Machine, open func(*api.Machine) b
 	return nil
 }
 
+// past reports whether a machine's pods have moved, or never will.
+func past(m *api.Machine) bool { return m.Phase == api.Deleting || m.Phase.Gone() }
+
 func successorLost(m *api.Machine, name api.MachineName, next *api.Machine, now time.Time) {
 	r, why := m.Replacement, fmt.Sprintf("new machine %s is gone", name)
 	if next != nil && next.Removal != nil {
@@ -138,11 +141,10 @@ func successorLost(m *api.Machine, name api.MachineName, next *api.Machine, now 
 	r.By, r.Waiting = nil, why
 	switch {
 	case r.Renewal && r.Failures < MostFailures && m.Phase == api.Draining && m.Removal.Voluntary:
-		m.Removal = nil
-		m.Enter(api.Ready, now)
+		reopen(m, now)
 	case r.Renewal && r.Failures < MostFailures:
 	case m.Phase == api.Ready || m.Phase == api.Draining && m.Removal.Voluntary:
-		callOff(m, why, now)
+		callOffAll(m, why, now)
 	default:
 		m.Replacement = nil
 	}
@@ -153,7 +155,7 @@ func nextAsSuccessor(s *store.State, m *api.Machine, now time.Time) func(*api.Ma
 	wanted, awaited := false, false
 	for _, name := range m.Replaces {
 		if old := records.Machines.Get(s, name); old != nil && old.Replacement != nil && slices.Contains(old.Replacement.By, m.Name) {
-			wanted, awaited = true, awaited || !old.Phase.Gone()
+			wanted, awaited = true, awaited || !past(old)
 		}
 	}
 	if awaited {
@@ -180,7 +182,7 @@ func (t *term) advanceReplacements(ctx context.Context, now time.Time) {
 	}
 	err := t.Store.Update(ctx, func(tx *store.Tx) error {
 		for _, m := range due {
-			records.EditMachine(tx, m, func(m *api.Machine) {
+			record(tx, m, func(m *api.Machine) {
 				if change := nextInReplacement(tx.State, m, t.open, now); change != nil {
 					change(m)
 				}
