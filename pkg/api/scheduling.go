@@ -7,6 +7,7 @@ import (
 
 // Scheduling says how pods are matched with machines.
 type Scheduling struct {
+	Placement
 	Reserved *Reserved `json:"reserved,omitempty" doc:"Replaces the share of each machine that is kept for the system."`
 }
 
@@ -29,7 +30,7 @@ func (s Scheduling) Reserve(memory MiB) Reserved {
 	}
 	// The kubelet and containerd grow with the number of pods, which grows with the machine.
 	kept := min(384+memory/32, 2048)
-	return Reserved{CPU: resource.MustParse("100m"), Memory: *resource.NewQuantity(kept.Bytes(), resource.BinarySI)}
+	return Reserved{CPU: *resource.NewMilliQuantity(100, resource.DecimalSI), Memory: *resource.NewQuantity(kept.Bytes(), resource.BinarySI)}
 }
 
 // Allocatable estimates what a node made from the offer gives to pods.
