@@ -71,11 +71,24 @@ func buy(ctx context.Context, lab *labtest.Lab, name string) (marked time.Time, 
 			marked = time.Now()
 		}
 		if ok && pod.Spec.NodeName != "" {
-			m, err = lab.Client.Machine(ctx, api.MachineName(pod.Spec.NodeName))
+			m, err = machine(ctx, lab, pod.Spec.NodeName)
 			return marked, m, err
 		}
 	}
 	return marked, m, errors.Join(errors.New("the pod's watch ended"), ctx.Err())
+}
+
+// machine returns a machine with the time at which the cloud got its create call.
+func machine(ctx context.Context, lab *labtest.Lab, name string) (api.Machine, error) {
+	m, machineErr := lab.Client.Machine(ctx, api.MachineName(name))
+	servers, serversErr := remote.Servers.Call(ctx, lab.Lab, remote.None{})
+	for _, server := range servers {
+		if server.Name == name {
+			m.Server.CreatedAt = server.Created
+			return m, machineErr
+		}
+	}
+	return m, errors.Join(fmt.Errorf("the cloud holds no server %s", name), serversErr)
 }
 
 func createLatency(ctx context.Context, lab *labtest.Lab, rounds int) error {

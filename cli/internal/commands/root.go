@@ -14,7 +14,7 @@ func Root() *cobra.Command {
 			"The coordinator is named by DROVER_SERVER, DROVER_TOKEN and DROVER_CA, or by ~/.config/drover/config.yaml.",
 	}
 	addOutputFlag(root)
-	root.AddCommand(statusCommand(), applyCommand(), fleetsCommand(), machinesCommand(), accountsCommand(), tokensCommand())
+	root.AddCommand(statusCommand(), applyCommand(), fleetsCommand(), machinesCommand(), accountsCommand(), tokensCommand(), topCommand())
 	for _, add := range []func(*cobra.Command){addPlanCommands, addWhyCommands, addHostCommands, addNetworkCommands, addScalingCommands, addLifecycleCommands, addAdminCommands} {
 		add(root)
 	}

@@ -1,7 +1,16 @@
 package app
 
 import (
+	"net/http"
+
+	"drover.dev/drover/coordinator/internal/access"
+	"drover.dev/drover/coordinator/internal/dashboard"
+	"drover.dev/drover/coordinator/internal/figures"
 	"drover.dev/drover/coordinator/internal/httpapi"
+	"drover.dev/drover/coordinator/internal/overview"
+	"drover.dev/drover/coordinator/internal/rest"
+	"drover.dev/drover/coordinator/internal/telemetry"
+	"drover.dev/drover/pkg/agentapi"
 )
 
 // operatorParts answer operators.
@@ -14,5 +23,17 @@ func (a *App) wireOperator() error {
 		Store: a.Store, View: a.View, Presence: a.Presence, Accounts: a.Accounts, Fleets: a.Fleets, Desk: a.Desk, ScaleUp: a.ScaleUp, Guard: a.Guard(),
 	}
 	a.Operator.Register(a.api)
+	exchange, summary := &figures.Exchange{}, &overview.Service{Store: a.Store, View: a.View}
+	metrics := &telemetry.Service{Store: a.Store, View: a.View, Presence: a.Presence, Status: a.Operator.Status, Capacity: summary.Capacity}
+	exchange.Register(a.api, a.Store)
+	summary.Register(a.api)
+	metrics.Register(a.api)
+	a.open.Handle("POST "+agentapi.PathQuestions, a.Agents.Enrolled(exchange.Listen))
+	a.open.Handle("GET "+agentapi.PathTenants, a.Agents.Enrolled(summary.ServeTenants))
+	a.open.Handle("GET /metrics", access.NewGuard(access.Config{
+		Store: a.Store, Key: a.Key, Next: metrics.Handler(), Effect: func(*http.Request) rest.Effect { return rest.Reads },
+	}))
+	dashboard.Register(a.open)
+	a.leading = append(a.leading, summary.RecordCosts)
 	return nil
 }

@@ -1,0 +1,47 @@
+package agentapi
+
+import (
+	"context"
+	"net/http"
+
+	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/transport"
+)
+
+// The paths through which figures reach the coordinator, which cannot connect to an agent.
+const (
+	PathQuestions = "/agent/v1/questions"
+	PathTenants   = "/agent/v1/tenants"
+)
+
+// Question asks an agent for figures. The zero value asks nothing.
+type Question struct {
+	ID uint64 `json:"id"`
+	// Period asks for the history of the machine or of Pod. Without it, the latest figures of all are wanted.
+	Period api.Duration `json:"period,omitempty"`
+	Pod    api.PodName  `json:"pod,omitempty"`
+}
+
+// Answer replies to the Question with the same ID.
+type Answer struct {
+	ID      uint64      `json:"id"`
+	History api.History `json:"history,omitzero"`
+	// Latest has the machine's own figures under the empty name.
+	Latest map[api.PodName]api.Figures `json:"latest,omitempty"`
+}
+
+// Tenants are a node's pods, and what it offers them.
+type Tenants struct {
+	Allocatable api.Amounts   `json:"allocatable"`
+	Pods        []api.NodePod `json:"pods"`
+}
+
+// NextQuestion hands in the answer to the last question, if there was one, and waits some minutes for the next.
+func (c *Client) NextQuestion(ctx context.Context, answer Answer) (Question, error) {
+	return transport.Call[Question](ctx, c.t, http.MethodPost, PathQuestions, answer)
+}
+
+// Tenants names the pods whose control groups the agent sees.
+func (c *Client) Tenants(ctx context.Context) (Tenants, error) {
+	return transport.Get[Tenants](ctx, c.t, PathTenants)
+}
