@@ -38,10 +38,10 @@ type Tenants struct {
 
 // NextQuestion hands in the answer to the last question, if there was one, and waits some minutes for the next.
 func (c *Client) NextQuestion(ctx context.Context, answer Answer) (Question, error) {
-	return transport.Call[Question](ctx, c.t, http.MethodPost, PathQuestions, answer)
+	return transport.Call[Question](ctx, c.t.Load(), http.MethodPost, PathQuestions, answer)
 }
 
 // Tenants names the pods whose control groups the agent sees.
 func (c *Client) Tenants(ctx context.Context) (Tenants, error) {
-	return transport.Get[Tenants](ctx, c.t, PathTenants)
+	return transport.Get[Tenants](ctx, c.t.Load(), PathTenants)
 }
