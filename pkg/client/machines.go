@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"net/http"
 	"net/url"
 	"strconv"
 
@@ -27,7 +28,46 @@ func (c *Client) Machine(ctx context.Context, name api.MachineName) (api.Machine
 	return transport.Get[api.Machine](ctx, c.t, item("machines", name))
 }
 
-// DeleteMachine starts draining and deleting a machine.
+// DeleteMachine starts draining and deleting a machine. One that holds a local PersistentVolume is refused.
 func (c *Client) DeleteMachine(ctx context.Context, name api.MachineName) (api.Machine, error) {
 	return remove[api.Machine](ctx, c, item("machines", name))
+}
+
+// DeleteMachineAndData is DeleteMachine with consent to the loss of its local PersistentVolumes.
+func (c *Client) DeleteMachineAndData(ctx context.Context, name api.MachineName) (api.Machine, error) {
+	return remove[api.Machine](ctx, c, item("machines", name)+"?discardData=true")
+}
+
+func (c *Client) orderMachine(ctx context.Context, name api.MachineName, order string) (api.Machine, error) {
+	return transport.Call[api.Machine](ctx, c.t, http.MethodPost, item("machines", name)+"/"+order, struct{}{})
+}
+
+// RecreateMachine starts replacing a machine by a new one. One that holds a local PersistentVolume is refused.
+func (c *Client) RecreateMachine(ctx context.Context, name api.MachineName) (api.Machine, error) {
+	return c.orderMachine(ctx, name, "recreate")
+}
+
+// RecreateMachineWithoutData is RecreateMachine with consent to the loss of its local PersistentVolumes.
+func (c *Client) RecreateMachineWithoutData(ctx context.Context, name api.MachineName) (api.Machine, error) {
+	return c.orderMachine(ctx, name, "recreate?discardData=true")
+}
+
+// DrainMachine starts moving a machine's pods away. It stays cordoned until UncordonMachine.
+func (c *Client) DrainMachine(ctx context.Context, name api.MachineName) (api.Machine, error) {
+	return c.orderMachine(ctx, name, "drain")
+}
+
+// UncordonMachine returns a machine to service.
+func (c *Client) UncordonMachine(ctx context.Context, name api.MachineName) (api.Machine, error) {
+	return c.orderMachine(ctx, name, "uncordon")
+}
+
+// SuspendMachine starts draining a machine, keeping its disk as a snapshot and deleting its server.
+func (c *Client) SuspendMachine(ctx context.Context, name api.MachineName) (api.Machine, error) {
+	return c.orderMachine(ctx, name, "suspend")
+}
+
+// ResumeMachine starts bringing a suspended machine back, on a server of its own type unless another is given.
+func (c *Client) ResumeMachine(ctx context.Context, name api.MachineName, as api.InstanceType) (api.Machine, error) {
+	return c.orderMachine(ctx, name, "resume?"+url.Values{"instanceType": {string(as)}}.Encode())
 }

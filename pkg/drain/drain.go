@@ -6,6 +6,7 @@ package drain
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -157,8 +158,13 @@ func (d *Drainer) evict(ctx context.Context, pod *corev1.Pod) string {
 	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
 		return "cannot be evicted yet: " + cause.Message
 	}
-	return "cannot be evicted: " + err.Error()
+	return unexplained + err.Error()
 }
+
+const unexplained = "cannot be evicted: "
+
+// Unexplained reports whether an entry of Progress.Left is a refusal that names no budget.
+func Unexplained(left string) bool { return strings.Contains(left, unexplained) }
 
 // Run repeats Pass, more slowly as time goes on, and hands over each outcome until the node is empty or ctx ends.
 func (d *Drainer) Run(ctx context.Context, node api.MachineName, voluntary bool, report func(Progress)) {

@@ -18,8 +18,8 @@ import (
 	"drover.dev/drover/pkg/drain"
 )
 
-// listLag is how long a cloud's lists may leave out a new server.
-const listLag = 90 * time.Second
+// ListLag is how long a cloud's lists may leave out a new server.
+const ListLag = 90 * time.Second
 
 func (t *term) act(ctx context.Context, m *api.Machine, j *job) error {
 	// The job before this one may have changed the record since the pass read it.
@@ -180,7 +180,7 @@ func (t *term) deleteServer(ctx context.Context, m *api.Machine, j *job) error {
 	if err != nil {
 		return err
 	}
-	if len(found) == 0 && asked.Sub(m.Since()) < listLag {
+	if len(found) == 0 && asked.Sub(m.Since()) < ListLag {
 		return errors.New("waiting to see whether the cloud made a server after all")
 	}
 	if err := t.adopt(ctx, m, found); err != nil {

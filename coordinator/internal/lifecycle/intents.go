@@ -115,11 +115,8 @@ func Resume(tx *store.Tx, name api.MachineName, now time.Time) error {
 	if fleet.Ended(now) {
 		return conflict("Fleet %s has ended: extend its spec.end.date first", m.Fleet)
 	}
-	if limit := fleet.Spec.Limits.Exceeded(usage.ByFleet[m.Fleet].With(&m.Offer)); limit != "" {
-		return conflict("Fleet %s is at its %s: raise it, or remove a machine first", m.Fleet, limit)
-	}
-	if limit := records.SettingsOf(tx.State).Limits.Exceeded(usage.Total.With(&m.Offer)); limit != "" {
-		return conflict("the cluster is at its %s: raise it in the Settings, or remove a machine first", limit)
+	if limit := usage.Exceeded(tx.State, fleet, &m.Offer); limit != "" {
+		return conflict("%s: raise it, or remove a machine first", limit)
 	}
 	records.EditMachine(tx, m, func(m *api.Machine) {
 		m.Resumes++

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"time"
 
 	"drover.dev/drover/pkg/api"
@@ -32,7 +33,10 @@ func Release(m *api.Machine, now time.Time) error {
 	case m.Phase == api.Draining && m.Removal.Then == api.ThenHold:
 		reopen(m, now)
 	case m.Phase == api.Draining && m.Removal.Voluntary:
-		callOff(m, "uncordoned by an operator", now)
+		upgrade := m.Removal.Then == api.ThenUpgrade
+		if callOff(m, "uncordoned by an operator", now); upgrade {
+			m.CalledOff.Cause = api.ForUpdate
+		}
 	case m.Phase == api.Draining:
 		return conflict("the drain of machine %s cannot be called off: %s", m.Name, m.Removal.Reason)
 	case m.Phase != api.Ready:
@@ -55,6 +59,29 @@ func Recreate(m *api.Machine, now time.Time) error {
 	// Only a machine that serves has anything to gain from waiting for its successor.
 	if m.Phase != api.Ready && (m.Phase != api.Draining || m.Removal.Then == api.ThenSuspend) {
 		Remove(m, api.Removal{Reason: reason}, now)
+	}
+	return nil
+}
+
+// Refit gives a suspended machine today's price, or another type that its snapshot can boot on. Spot stays spot while
+// the Fleet offers it.
+func Refit(m *api.Machine, offers []api.Offer, as api.InstanceType) error {
+	var best *api.Offer
+	for i, o := range offers {
+		fits := o.InstanceType == cmp.Or(as, m.InstanceType) && o.Zone == m.Zone && o.Arch == m.Arch && o.DiskGiB >= m.DiskGiB
+		if o.CapacityType == api.Spot && (m.CapacityType != api.Spot || o.SoldOut) {
+			continue
+		}
+		if fits && (best == nil || o.CapacityType == m.CapacityType) {
+			best = &offers[i]
+		}
+	}
+	switch {
+	case best != nil:
+		m.Offer, m.SoldOut = *best, false
+	case as != "" && as != m.InstanceType:
+		return api.Invalid("instanceType", "Fleet %s offers no %s in %s that is %s and has a disk of %d GiB: choose another type, or let the Fleet allow this one",
+			m.Fleet, as, m.Zone, m.Arch, m.DiskGiB)
 	}
 	return nil
 }

@@ -62,6 +62,17 @@ func (u *Usage) Add(fleet api.FleetName, o *api.Offer) {
 	u.Total, u.ByFleet[fleet] = u.Total.With(o), u.ByFleet[fleet].With(o)
 }
 
+// Exceeded names the limit that one more machine would break, or returns "".
+func (u *Usage) Exceeded(s *store.State, fleet *api.Fleet, o *api.Offer) string {
+	if limit := fleet.Spec.Limits.Exceeded(u.ByFleet[fleet.Metadata.Name].With(o)); limit != "" {
+		return fmt.Sprintf("Fleet %s is at its %s", fleet.Metadata.Name, limit)
+	}
+	if limit := SettingsOf(s).Limits.Exceeded(u.Total.With(o)); limit != "" {
+		return "the cluster is at its " + limit
+	}
+	return ""
+}
+
 // KubernetesVersion returns the kubelet version of a Fleet's new machines, or with no Fleet that of self-managed ones.
 func KubernetesVersion(s *store.State, fleet *api.Fleet) string {
 	if fleet != nil && fleet.Spec.KubernetesVersion != "" {
