@@ -55,6 +55,7 @@ type Replacement struct {
 	Voluntary bool          `json:"voluntary,omitempty"`
 	By        []MachineName `json:"by,omitempty" doc:"The new machines. Empty while none has been bought."`
 	Renewal   bool          `json:"renewal,omitempty" doc:"The new machine is to be like the old one, and another is tried if it fails."`
+	Done      bool          `json:"done,omitempty" doc:"The old machine's pods are gone, and the new machines are in service."`
 	Failures  int           `json:"failures,omitempty"`
 	Waiting   string        `json:"waiting,omitempty" doc:"Why no new machine has been bought."`
 }

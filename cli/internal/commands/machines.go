@@ -3,6 +3,7 @@ package commands
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,18 +29,11 @@ func machinesCommand() *cobra.Command {
 	list.Flags().StringVar((*string)(&filter.Fleet), "fleet", "", "only this Fleet's")
 	list.Flags().BoolVar(&filter.All, "all", false, "include machines that were deleted or failed in the last day")
 	cobra.CheckErr(list.RegisterFlagCompletionFunc("fleet", fleetNames()))
-	remove := &cobra.Command{
-		Use: "delete NAME...", Short: "Drain machines for up to 2 minutes, then delete them", Args: cobra.MinimumNArgs(1),
-		ValidArgsFunction: machineNames(), RunE: online(deleteMachines),
-	}
-	addYesFlag(remove)
-	addNoWaitFlag(remove)
 	return group("machines", "See and manage machines", list,
 		viewing(&cobra.Command{Use: "describe NAME", Short: "Show a machine and its stages", Args: cobra.ExactArgs(1), ValidArgsFunction: machineNames()},
 			func(ctx context.Context, c *call) (api.Machine, error) {
 				return c.Machine(ctx, api.MachineName(c.args[0]))
-			}, machinePage),
-		remove)
+			}, machinePage))
 }
 
 func phaseOf(m api.Machine) string {
@@ -58,6 +52,27 @@ func machinesPage(p *show.Page, machines []api.Machine) {
 		p.Line("No machines: they are bought when pods are pending and a Fleet allows it.")
 		return
 	}
+	isSuspended := func(m api.Machine) bool { return m.Phase == api.Suspended }
+	others := slices.DeleteFunc(slices.Clone(machines), isSuspended)
+	if len(others) > 0 {
+		runningTable(p, others)
+	}
+	if len(others) == len(machines) {
+		return
+	}
+	if len(others) > 0 {
+		p.Line("")
+	}
+	p.Row("SUSPENDED", "FLEET", "PROVIDER", "TYPE", "ZONE", "SNAPSHOT", "STORAGE COST", "SINCE")
+	for _, m := range machines {
+		if s := m.Suspension; isSuspended(m) {
+			p.Row(string(m.Name), string(m.Fleet), string(m.Provider), string(m.InstanceType), string(m.Zone),
+				fmt.Sprintf("%.1f GiB", s.Snapshot.SizeGiB), show.Cost(s.HourlyCost, m.Currency), show.Age(s.At))
+		}
+	}
+}
+
+func runningTable(p *show.Page, machines []api.Machine) {
 	p.Row("NAME", "PHASE", "FLEET", "PROVIDER", "TYPE", "ZONE", "CAPACITY", "PODS", "COST/HOUR", "AGE")
 	for _, m := range machines {
 		cost := ""
@@ -69,20 +84,42 @@ func machinesPage(p *show.Page, machines []api.Machine) {
 	}
 }
 
+// operationFields tell of what is being done to a machine, or was.
+func operationFields(p *show.Page, m api.Machine) {
+	if m.Notice != nil {
+		p.Field("Reclaimed at", m.Notice.ReclaimAt.Format(time.RFC3339))
+	}
+	if r := m.Replacement; r != nil {
+		p.Field("Replaced because", r.Reason)
+		p.Field("Replaced by", show.Join(r.By))
+	}
+	p.Field("Replaces", show.Join(m.Replaces))
+	if r := m.Removal; r != nil {
+		p.Field("Out of service", r.Reason)
+		p.Field("Warning", r.Warning)
+		p.Field("Pods left behind", strings.Join(r.LeftPods, "; "))
+	}
+	if m.Suspension != nil {
+		p.Field("Snapshot", string(m.Suspension.Snapshot.ID))
+	}
+	if c := m.CalledOff; c != nil {
+		p.Field("Called off", fmt.Sprintf("%s ago: %s", show.Age(c.At), c.Reason))
+	}
+}
+
 func machinePage(p *show.Page, m api.Machine) {
 	p.Field("Name", string(m.Name))
 	p.Field("Phase", phaseOf(m))
 	p.Field("Activity", m.Live.Activity)
 	p.Field("Error", m.Live.Error)
-	if m.Removal != nil {
-		p.Field("Removed because", m.Removal.Reason)
-		p.Field("Pods left behind", strings.Join(m.Removal.LeftPods, "; "))
-	}
+	operationFields(p, m)
 	p.Field("Fleet", string(m.Fleet))
 	p.Field("Bought", m.Reason)
 	p.Field("Provider", strings.TrimSpace(fmt.Sprintf("%s %s", m.Provider, m.Zone)))
 	p.Field("Type", strings.TrimSpace(fmt.Sprintf("%s (%s, %d vCPU, %d MiB, %s)", m.InstanceType, m.Arch, m.CPU, m.Memory, m.CapacityType)))
-	if !m.SelfManaged() {
+	if m.Phase == api.Suspended {
+		p.Field("Storage cost", show.Cost(m.Suspension.HourlyCost, m.Currency))
+	} else if !m.SelfManaged() {
 		p.Field("Cost", show.Cost(m.HourlyCost, m.Currency))
 	}
 	p.Field("Server", string(m.Server.ID))
@@ -93,8 +130,10 @@ func machinePage(p *show.Page, m api.Machine) {
 	if m.PodCIDR.IsValid() {
 		p.Field("Pod CIDR", m.PodCIDR.String())
 	}
+	p.Field("Local volumes", strings.Join(m.Live.LocalVolumes, ", "))
+	p.Field("Kubernetes", m.KubernetesVersion)
 	p.Field("OS", m.Enrolment.Hardware.OS)
-	if m.Enrolment.AgentVersion != "" && !m.Phase.Gone() {
+	if m.Enrolment.AgentVersion != "" && m.Phase.Running() {
 		connection := map[bool]string{true: "connected", false: "not connected"}[m.Live.AgentConnected]
 		p.Field("Agent", m.Enrolment.AgentVersion+", "+connection)
 	}
@@ -103,36 +142,4 @@ func machinePage(p *show.Page, m api.Machine) {
 	for _, stage := range m.Stages {
 		p.Row(string(stage.Phase), stage.At.Local().Format(time.DateTime), stage.At.Sub(m.Stages[0].At).Round(100*time.Millisecond).String()) //nolint:gosmopolitan // the reader's own time
 	}
-}
-
-func deleteMachines(ctx context.Context, c *call) error {
-	machines, pods := make([]api.Machine, len(c.args)), 0
-	for i, name := range c.args {
-		var err error
-		if machines[i], err = c.Machine(ctx, api.MachineName(name)); err != nil {
-			return err
-		}
-		pods += machines[i].Live.Pods
-	}
-	if err := c.confirm(ctx, "Delete %s, with %s? What is on a cloud machine's disk is lost.", show.Join(c.args), show.Count(pods, "pod")); err != nil {
-		return err
-	}
-	for i := range machines {
-		var err error
-		if machines[i], err = c.DeleteMachine(ctx, machines[i].Name); err != nil {
-			return err
-		}
-	}
-	machines, err := c.follow(ctx, machines, func(m *api.Machine) bool { return m.Phase.Gone() })
-	if err != nil {
-		return err
-	}
-	return result(c, machines, func(p *show.Page, machines []api.Machine) {
-		for _, m := range machines {
-			p.Line("Machine %s is %s", m.Name, m.Phase)
-			for _, pod := range m.Removal.LeftPods {
-				p.Line("  left behind: %s", pod)
-			}
-		}
-	})
 }

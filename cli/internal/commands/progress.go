@@ -62,6 +62,15 @@ func (c *call) follow(ctx context.Context, machines []api.Machine, arrived func(
 			}
 			machines[i], all = latest, all && arrived(&latest)
 			p.tell(latest)
+			if latest.Replacement == nil {
+				continue
+			}
+			for _, name := range latest.Replacement.By {
+				// Only for the telling, so a successor that cannot be read is passed over.
+				if next, err := c.Machine(ctx, name); err == nil {
+					p.tell(next)
+				}
+			}
 		}
 		return all, nil
 	})

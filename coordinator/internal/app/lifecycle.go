@@ -1,17 +1,31 @@
 package app
 
 import (
+	"context"
+
 	"drover.dev/drover/coordinator/internal/lifecycle"
+	"drover.dev/drover/coordinator/internal/repair"
+	"drover.dev/drover/coordinator/internal/rollout"
+	"drover.dev/drover/pkg/api"
 )
 
-// lifecycleParts carry out what has been decided for a machine.
-type lifecycleParts struct{}
+// lifecycleParts carry out what has been decided for a machine, and keep machines healthy and up to date.
+type lifecycleParts struct {
+	Updates *rollout.Service
+}
 
 func (a *App) wireLifecycle() error {
 	machines := &lifecycle.Controller{
 		Store: a.Store, View: a.View, Presence: a.Presence, Accounts: a.Accounts, Market: a.Market, Desk: a.Desk, Drainer: a.Drainer,
 		Guard: a.Guard(),
 	}
-	a.leading = append(a.leading, machines.Run)
+	a.Updates = &rollout.Service{
+		Store: a.Store, View: a.View, Guard: a.Guard(), Presence: a.Presence, Accounts: a.Accounts,
+		Check: func(ctx context.Context, f *api.Fleet) error { return a.Fleets.Apply(ctx, f, true) },
+	}
+	a.Updates.Register(a.api)
+	a.leading = append(a.leading, machines.Run, a.Updates.Run,
+		(&repair.Controller{Store: a.Store, View: a.View, Presence: a.Presence, Guard: a.Guard()}).Run,
+		(&repair.Roll{Store: a.Store, View: a.View, Presence: a.Presence, Accounts: a.Accounts}).Run)
 	return nil
 }

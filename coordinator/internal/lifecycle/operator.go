@@ -52,9 +52,6 @@ func Recreate(m *api.Machine, now time.Time) error {
 	if m.SelfManaged() {
 		return conflict("machine %s is self-managed, so there is no server to buy: delete it and join the host again", m.Name)
 	}
-	if m.Phase.Gone() {
-		m.Replacement = nil
-	}
 	Renew(m, api.ForRecreate, reason, false, now)
 	// Only a machine that serves has anything to gain from waiting for its successor.
 	if m.Phase != api.Ready && (m.Phase != api.Draining || m.Removal.Then == api.ThenSuspend) {

@@ -48,7 +48,7 @@ func Replace(tx *store.Tx, swap Swap, now time.Time) ([]*api.Machine, error) {
 
 // Renew records the intent to replace one machine by another like it. Package successor chooses and buys that one.
 func Renew(m *api.Machine, cause api.Cause, reason string, voluntary bool, now time.Time) {
-	if m.Replacement == nil {
+	if m.Replacement == nil || m.Replacement.Done {
 		m.Replacement = &api.Replacement{At: now, Renewal: true}
 	} else if voluntary {
 		return
@@ -90,6 +90,11 @@ func CallOffReplacement(m *api.Machine, reason string, now time.Time) {
 	}
 }
 
+// GiveUp ends the search for the successor of a machine that is going anyway.
+func GiveUp(m *api.Machine, reason string, now time.Time) {
+	m.CalledOff, m.Replacement = &api.CalledOff{Reason: reason, At: now, Cause: m.Replacement.Cause}, nil
+}
+
 // retire starts the drain of a machine whose successors are in service.
 func retire(m *api.Machine, now time.Time) {
 	r := m.Replacement
@@ -105,22 +110,24 @@ func nextInReplacement(s *store.State, m *api.Machine, open func(*api.Machine) b
 			return change
 		}
 	}
-	if m.Replacement == nil || len(m.Replacement.By) == 0 {
+	r := m.Replacement
+	if r == nil || r.Done || len(r.By) == 0 {
 		return nil
 	}
-	ready, emptied := true, past(m)
-	for _, name := range m.Replacement.By {
+	ready := true
+	for _, name := range r.By {
 		next := records.Machines.Get(s, name)
-		switch {
-		case emptied && (next == nil || !next.Reached(api.Ready).IsZero()):
-			// The replacement is over, and stays on the record to be read.
-		case next == nil || next.Phase.Leaving() || !next.Phase.Running():
+		if next == nil || next.Phase.Leaving() || !next.Phase.Running() {
 			return func(m *api.Machine) { successorLost(m, name, next, now) }
-		default:
-			ready = ready && open(next)
 		}
+		ready = ready && open(next)
 	}
-	if ready && (m.Phase == api.Ready || m.Phase == api.Draining && !m.Replacement.Voluntary && (m.Removal.Voluntary || m.Removal.Patient)) {
+	switch {
+	case !ready:
+		return nil
+	case past(m):
+		return func(m *api.Machine) { m.Replacement.Done = true }
+	case m.Phase == api.Ready, m.Phase == api.Draining && !r.Voluntary && (m.Removal.Voluntary || m.Removal.Patient):
 		return func(m *api.Machine) { retire(m, now) }
 	}
 	return nil
@@ -146,7 +153,7 @@ func successorLost(m *api.Machine, name api.MachineName, next *api.Machine, now 
 	case m.Phase == api.Ready || m.Phase == api.Draining && m.Removal.Voluntary:
 		callOffAll(m, why, now)
 	default:
-		m.Replacement = nil
+		GiveUp(m, why, now)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -117,31 +118,65 @@ func nodeOf(offer api.Offer, d *agentapi.Desired) *corev1.Node {
 			Allocatable: api.Scheduling{Reserved: &d.Kubelet.Reserved}.Allocatable(&offer),
 			Addresses:   []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: d.OverlayIP.String()}},
 			NodeInfo: corev1.NodeSystemInfo{
-				KubeletVersion: "v" + d.Kubelet.Software[agentapi.ComponentKubelet], Architecture: string(offer.Arch), OperatingSystem: "linux", OSImage: "simulated",
+				KubeletVersion: kubeletVersion(d), Architecture: string(offer.Arch), OperatingSystem: "linux", OSImage: "simulated",
 			},
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: now, LastTransitionTime: now}},
 		},
 	}
 }
 
-// run registers one Node and keeps its lease until ctx ends.
-func (k *Kubelets) run(ctx context.Context, offer api.Offer, d *agentapi.Desired) {
-	name := string(d.Name)
-	k.alive.Store(name, true)
-	defer k.alive.Delete(name)
-	if err := retry(ctx, func() error {
-		if _, err := k.client.CoreV1().Nodes().Create(ctx, nodeOf(offer, d), metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+// kubelet is one machine's.
+type kubelet struct {
+	*Kubelets
+	offer   api.Offer
+	desired atomic.Pointer[agentapi.Desired]
+	changed wake.Signal
+}
+
+func (k *kubelet) want(d *agentapi.Desired) {
+	k.desired.Store(d)
+	k.changed.Notify()
+}
+
+// run registers the Node, and keeps its lease and its version until ctx ends.
+func (k *kubelet) run(ctx context.Context) {
+	changed, stop := wake.Listen(&k.changed)
+	defer stop()
+	nodes, node := k.client.CoreV1().Nodes(), nodeOf(k.offer, k.desired.Load())
+	k.alive.Store(node.Name, true)
+	defer k.alive.Delete(node.Name)
+	err := retry(ctx, func() error {
+		if _, err := nodes.Create(ctx, node, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 			return err
 		}
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return
 	}
-	for wake.Sleep(ctx, wait.Jitter(leaseEvery, 0.2)) {
-		if err := k.renew(ctx, name); err != nil && !errors.Is(err, context.Canceled) {
-			slog.Warn("cannot renew a simulated node's lease", "node", name, "error", err)
+	lease := time.NewTicker(wait.Jitter(leaseEvery, 0.2))
+	defer lease.Stop()
+	for running := node.Status.NodeInfo.KubeletVersion; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-lease.C:
+			err = k.renew(ctx, node.Name)
+		case <-changed:
+		}
+		if wanted := kubeletVersion(k.desired.Load()); wanted != running {
+			if _, err = nodes.PatchStatus(ctx, node.Name, fmt.Appendf(nil, `{"status":{"nodeInfo":{"kubeletVersion":%q}}}`, wanted)); err == nil {
+				running = wanted
+			}
+		}
+		if err != nil && !errors.Is(err, context.Canceled) {
+			slog.Warn("a simulated kubelet cannot report", "node", node.Name, "error", err)
 		}
 	}
+}
+
+func kubeletVersion(d *agentapi.Desired) string {
+	return "v" + d.Kubelet.Software[agentapi.ComponentKubelet]
 }
 
 func (k *Kubelets) renew(ctx context.Context, name string) error {

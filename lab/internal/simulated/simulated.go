@@ -23,6 +23,7 @@ import (
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/certs"
 	"drover.dev/drover/pkg/drain"
+	"drover.dev/drover/pkg/notice"
 	"drover.dev/drover/pkg/version"
 	"drover.dev/drover/pkg/wake"
 )
@@ -56,6 +57,9 @@ func (f *Fleet) Start(ctx context.Context, spec backend.Spec) (backend.Addresses
 		kubelets: f.Kubelets, spec: spec, address: addresses.Public,
 		invitation: api.Invitation{Servers: strings.Fields(values["servers"]), CAPin: values["pin"], Token: values["token"]},
 	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	m.ordinal = len(f.powerOff)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -66,8 +70,6 @@ func (f *Fleet) Start(ctx context.Context, spec backend.Spec) (backend.Addresses
 			slog.Warn("a simulated agent stopped", "machine", spec.Name, "error", err)
 		}
 	})
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	if f.powerOff == nil {
 		f.powerOff = map[string]func(){}
 	}
@@ -96,6 +98,8 @@ type machine struct {
 	address    netip.Addr
 	invitation api.Invitation
 	key        []byte
+	// ordinal is how many machines were running when this one started.
+	ordinal int
 }
 
 // retry repeats a step until it works or is refused for good.
@@ -147,20 +151,33 @@ func (m *machine) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer session.Client.Close()
-	var kubelet sync.WaitGroup
-	defer kubelet.Wait()
+	var background sync.WaitGroup
+	defer background.Wait()
 	var once sync.Once
+	kubelet := &kubelet{Kubelets: m.kubelets, offer: m.spec.Offer}
 	return session.Run(ctx, func(updating context.Context, update agentapi.Update) {
 		d := update.Desired
 		if d == nil {
 			return
 		}
+		kubelet.want(d)
+		session.Edit(func(r *agentapi.Report) { r.Bootstrapped, r.Quiet = true, d.Suspend })
 		once.Do(func() {
-			session.Edit(func(r *agentapi.Report) { r.Bootstrapped = true })
-			kubelet.Go(func() { m.kubelets.run(ctx, m.spec.Offer, d) })
+			background.Go(func() { kubelet.run(ctx) })
+			if d.Notices != nil {
+				background.Go(func() { m.watchNotices(updating, session, d) })
+			}
 		})
 		session.FollowDrain(updating, d, func() (*drain.Drainer, error) { return m.drainer(updating, session.Client, d) })
 	})
+}
+
+func (m *machine) watchNotices(ctx context.Context, session *agentapi.Session, d *agentapi.Desired) {
+	// Fetched now, as a real kubelet's certificate is, because the coordinator may be down when the notice comes.
+	drainer, err := m.drainer(ctx, session.Client, d)
+	// All machines share one host, which a thousand of them asking at the real pace would fill.
+	watcher := &notice.Watcher{Source: *d.Notices, Transport: m.spec.MetadataTransport(), Interval: max(notice.Interval, time.Duration(m.ordinal)*time.Millisecond)}
+	session.AwaitNotice(ctx, watcher, d.Name, func() (*drain.Drainer, error) { return drainer, err })
 }
 
 // drainer uses a real kubelet certificate, so that a drain has a kubelet's rights and no more.

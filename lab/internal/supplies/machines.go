@@ -44,10 +44,15 @@ cp "$2/kubeadm" "$2/kubelet" "$2/kubectl" "$3"/* "$4/usr/sbin/runc" usr/local/bi
 cp "$5"/* opt/cni/bin`
 
 const buildMirror = `cd "$1"
-kubernetes=$2 containerd=$3 parts=$4 cni=$5 arch=$6
-dir=dl.k8s.io/release/v` + KubernetesVersion + `/bin/linux/$arch
-mkdir -p $dir
-for p in kubelet kubeadm; do cp "$kubernetes/$p" $dir; sha256sum <$dir/$p | cut -d' ' -f1 | tr -d '\n' >$dir/$p.sha256; done
+kubernetes=$2 containerd=$3 parts=$4 cni=$5 arch=$6 older=$7
+publish() {
+	dir=dl.k8s.io/release/v$1/bin/linux/$arch
+	mkdir -p $dir
+	cp "$2/$3" $dir
+	sha256sum <$dir/$3 | cut -d' ' -f1 | tr -d '\n' >$dir/$3.sha256
+}
+for p in kubelet kubeadm; do publish ` + KubernetesVersion + ` "$kubernetes" $p; done
+publish ` + OlderKubelet + ` "$older" kubelet
 dir=github.com/containerd/containerd/releases/download/v` + ContainerdVersion + ` file=containerd-static-` + ContainerdVersion + `-linux-$arch.tar.gz
 mkdir -p $dir
 (cd $dir && tar -C "$containerd" --transform 's,^\.,bin,' -I 'gzip -1' -cf $file . && sha256sum $file >$file.sha256sum)
@@ -86,7 +91,8 @@ func (c Cache) Machines(ctx context.Context) (m Machines, err error) {
 	coreDNS, parts := script("coredns", buildCoreDNS), script("debian-parts", buildParts)
 	m.Stock = script("debian-stock", buildStock)
 	m.Preinstalled = script("preinstalled-"+KubernetesVersion, buildPreinstalled, m.Kubernetes, containerd, parts, cni)
-	m.Mirror = script("mirror-"+KubernetesVersion, buildMirror, m.Kubernetes, containerd, parts, cni, runtime.GOARCH)
+	older := step(func() (string, error) { return c.kubelet(ctx, OlderKubelet) })
+	m.Mirror = script("mirror-"+KubernetesVersion+"-"+OlderKubelet, buildMirror, m.Kubernetes, containerd, parts, cni, runtime.GOARCH, older)
 	m.Images = step(func() (string, error) {
 		return c.Ensure("images-"+KubernetesVersion, func(dir string) error {
 			return buildImages(ctx, dir, parts, m.Kubernetes, etcd, filepath.Join(coreDNS, "coredns"))

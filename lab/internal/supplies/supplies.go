@@ -17,6 +17,8 @@ import (
 // The versions that the lab runs.
 const (
 	KubernetesVersion = "1.34.3"
+	// OlderKubelet is on the mirror too, for trying updates.
+	OlderKubelet      = "1.33.4"
 	ContainerdVersion = "2.3.7"
 	CNIVersion        = "1.8.0"
 	// RuncVersion is that of Debian 12.
@@ -57,8 +59,7 @@ func (c Cache) Ensure(name string, build func(dir string) error) (string, error)
 	return dir, nil
 }
 
-const fetchKubernetes = `dir=$1 version=$2 arch=$3
-programs='kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubeadm kubectl kubelet'
+const fetchKubernetes = `dir=$1 version=$2 arch=$3 parts=$4 programs=$5
 on_path() {
 	for p in $programs; do command -v "$p" >/dev/null || return 1; done
 	[ "$(kubelet --version)" = "Kubernetes v$version" ]
@@ -66,7 +67,7 @@ on_path() {
 if on_path; then
 	for p in $programs; do cp -L "$(command -v "$p")" "$dir"; done
 elif command -v micromamba >/dev/null; then
-	micromamba create -y -q -p "$dir/env" -c conda-forge "kubernetes-server=$version" "kubernetes-node=$version" "kubernetes-client=$version"
+	micromamba create -y -q -p "$dir/env" -c conda-forge $(for part in $parts; do echo "kubernetes-$part=$version"; done)
 	for p in $programs; do cp -L "$dir/env/bin/$p" "$dir"; done
 	rm -r "$dir/env"
 else
@@ -80,7 +81,17 @@ fi`
 
 // Kubernetes returns the directory of a release's programs: from PATH, else from conda-forge, else from upstream.
 func (c Cache) Kubernetes(ctx context.Context, version string) (string, error) {
-	return c.Ensure("kubernetes-"+version, func(dir string) error { return run.Script(ctx, fetchKubernetes, dir, version, runtime.GOARCH) })
+	return c.Ensure("kubernetes-"+version, func(dir string) error {
+		const programs = "kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubeadm kubectl kubelet"
+		return run.Script(ctx, fetchKubernetes, dir, version, runtime.GOARCH, "server node client", programs)
+	})
+}
+
+// kubelet is Kubernetes for that one program.
+func (c Cache) kubelet(ctx context.Context, version string) (string, error) {
+	return c.Ensure("kubelet-"+version, func(dir string) error {
+		return run.Script(ctx, fetchKubernetes, dir, version, runtime.GOARCH, "node", "kubelet")
+	})
 }
 
 // goBuild builds in a module of its own, because `go install` refuses a module that has replace lines.
