@@ -69,7 +69,7 @@ func callOff(m *api.Machine, reason string, now time.Time) {
 // callOffAll is callOff, and gives up a Replacement of any cause.
 func callOffAll(m *api.Machine, reason string, now time.Time) {
 	if callOff(m, reason, now); m.Replacement != nil {
-		GiveUp(m, reason, now)
+		giveUp(m, reason, now)
 	}
 }
 

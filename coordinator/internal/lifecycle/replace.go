@@ -17,6 +17,9 @@ import (
 // MostFailures is how many new machines may fail before a renewal is given up.
 const MostFailures = 3
 
+// lastChance is how long a recreate keeps trying to buy once the old machine has gone. It outlasts a Fleet's first pauses.
+const lastChance = time.Minute
+
 // Swap is a planned exchange of machines.
 type Swap struct {
 	Old []*api.Machine
@@ -90,8 +93,24 @@ func CallOffReplacement(m *api.Machine, reason string, now time.Time) {
 	}
 }
 
-// GiveUp ends the search for the successor of a machine that is going anyway.
-func GiveUp(m *api.Machine, reason string, now time.Time) {
+// WithoutSuccessor records why nothing could be bought for a renewal. full says that a limit is in the way, which the
+// old machine's going would lift.
+func WithoutSuccessor(m *api.Machine, reason string, full bool, now time.Time) {
+	switch r := m.Replacement; {
+	case m.Phase.Gone() && (r.Cause != api.ForRecreate || now.Sub(m.Since()) > lastChance && now.Sub(r.At) > lastChance):
+		// Its pods are pending by now, and are bought for as any others are.
+		giveUp(m, reason, now)
+	case full && !r.Voluntary && m.Phase == api.Ready:
+		// The limits hold even for a moment, so the order is turned round.
+		r.Waiting = reason
+		retire(m, now)
+	default:
+		r.Waiting = reason
+	}
+}
+
+// giveUp ends a Replacement, and leaves the machine as it is.
+func giveUp(m *api.Machine, reason string, now time.Time) {
 	m.CalledOff, m.Replacement = &api.CalledOff{Reason: reason, At: now, Cause: m.Replacement.Cause}, nil
 }
 
@@ -153,7 +172,7 @@ func successorLost(m *api.Machine, name api.MachineName, next *api.Machine, now 
 	case m.Phase == api.Ready || m.Phase == api.Draining && m.Removal.Voluntary:
 		callOffAll(m, why, now)
 	default:
-		GiveUp(m, why, now)
+		giveUp(m, why, now)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,10 +37,14 @@ type Agents struct {
 	EditNode func(*corev1.Node)
 	// OnDesired, if set before a machine boots, sees each change of its desired state and may change its report.
 	OnDesired func(*agentapi.Desired, *agentapi.Report)
+	// NoUpgrades keeps each kubelet at the version that it registered with.
+	NoUpgrades atomic.Bool
 
 	rig  *Rig
 	mu   sync.Mutex
 	stop map[string]context.CancelFunc
+	// enrolled holds each machine's latest agent.
+	enrolled sync.Map
 }
 
 func newAgents(r *Rig) *Agents { return &Agents{rig: r, stop: map[string]context.CancelFunc{}} }
@@ -91,6 +96,16 @@ func (a *Agents) SetReady(name api.MachineName, ready bool) {
 	fakekube.Edit(a.rig.Cluster, "", string(name), func(node *corev1.Node) { node.Status.Conditions = readiness(ready) })
 }
 
+// Tell has a machine's agent change its report and send it.
+func (a *Agents) Tell(name api.MachineName, edit func(*agentapi.Report)) {
+	found, _ := a.enrolled.Load(name)
+	running, ok := found.(*agent)
+	if !ok {
+		a.rig.Fatalf("machine %s has no agent", name)
+	}
+	running.tell(a.rig.ctx, edit)
+}
+
 // NewEnrolRequest returns what a new amd64 host with keys of its own would send.
 func NewEnrolRequest(token string) agentapi.EnrolRequest {
 	key, _ := certs.NewKey()
@@ -135,6 +150,8 @@ type agent struct {
 	self       Caller
 	offer      api.Offer
 	registered bool
+	// version is that of the kubelet that runs.
+	version string
 
 	reporting sync.Mutex
 	report    agentapi.Report
@@ -164,10 +181,15 @@ func (a *agent) follow(ctx context.Context) {
 		if !a.registered {
 			a.registered = true
 			a.register(d)
+			a.enrolled.Store(d.Name, a)
+		}
+		if version := d.Kubelet.Software[agentapi.ComponentKubelet]; version != a.version && !a.NoUpgrades.Load() {
+			a.version = version
+			fakekube.Edit(a.rig.Cluster, "", string(d.Name), func(node *corev1.Node) { node.Status.NodeInfo.KubeletVersion = "v" + version })
 		}
 		stopDrain()
 		a.tell(ctx, func(r *agentapi.Report) {
-			if r.Bootstrapped, r.Drain = true, nil; a.OnDesired != nil {
+			if r.Bootstrapped, r.Drain, r.Quiet = true, nil, d.Suspend; a.OnDesired != nil {
 				a.OnDesired(d, r)
 			}
 		})
@@ -190,6 +212,7 @@ func (a *agent) drain(ctx context.Context, d *agentapi.Desired) context.CancelFu
 
 func (a *agent) register(d *agentapi.Desired) {
 	place := d.OverlayIP.As4()
+	a.version = d.Kubelet.Software[agentapi.ComponentKubelet]
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: string(d.Name), Labels: maps.Clone(d.Kubelet.Labels)},
 		Spec: corev1.NodeSpec{
@@ -197,7 +220,7 @@ func (a *agent) register(d *agentapi.Desired) {
 		},
 		Status: corev1.NodeStatus{
 			Allocatable: api.Scheduling{Reserved: &d.Kubelet.Reserved}.Allocatable(&a.offer), Conditions: readiness(true),
-			NodeInfo: corev1.NodeSystemInfo{KubeletVersion: "v" + d.Kubelet.Software[agentapi.ComponentKubelet]},
+			NodeInfo: corev1.NodeSystemInfo{KubeletVersion: "v" + a.version},
 		},
 	}
 	if node.Labels[corev1.LabelHostname] = node.Name; a.EditNode != nil {
