@@ -32,3 +32,8 @@ $(LINT):
 
 lint: $(LINT)
 	set -e; for module in $(MODULES); do (cd $$module && $(LINT) run --config $(CURDIR)/.golangci.yml ./... && go vet -tags simulated,real ./...); done
+
+.PHONY: docs
+
+docs:
+	go test ./coordinator/internal/app -run APIReference -update
