@@ -40,6 +40,7 @@ type FleetSpec struct {
 	Disruption Disruption     `json:"disruption,omitzero"`
 	Lifetime   *Lifetime      `json:"lifetime,omitempty"`
 	End        *End           `json:"end,omitempty"`
+	Ingress    Ingress        `json:"ingress,omitzero"`
 	Upkeep
 }
 
@@ -70,6 +71,15 @@ type FleetStatus struct {
 	Limit      int              `json:"limit" doc:"The most machines that the Fleet keeps; -1 for no limit."`
 	Paused     bool             `json:"paused"`
 	Schedules  []ScheduleStatus `json:"schedules,omitempty"`
+	Notes      []string         `json:"notes,omitempty" doc:"What keeps the Fleet from the size that it would have."`
+}
+
+// FleetLoss is what deleting a Fleet would destroy.
+type FleetLoss struct {
+	Machines     []MachineName `json:"machines"`
+	Pods         int           `json:"pods" doc:"They are evicted."`
+	Suspended    []MachineName `json:"suspended" doc:"Their snapshots are deleted."`
+	LocalVolumes []string      `json:"localVolumes"`
 }
 
 // Deleting reports whether the Fleet goes away once its machines have.
@@ -94,6 +104,7 @@ func (f *Fleet) Validate() error {
 	f.Spec.validateSelection(&p)
 	f.Spec.Template.validate(&p)
 	f.Spec.Limits.validate("spec.limits", &p)
+	f.Spec.Ingress.validate(&p)
 	f.Spec.validateSize(&p)
 	f.Spec.validateSchedules(&p)
 	f.Spec.ScaleDown.validate(&p)

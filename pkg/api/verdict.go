@@ -16,5 +16,6 @@ type MachineVerdict struct {
 	// GoesAt is left out while nothing but a change in the cluster would remove the machine.
 	GoesAt    time.Time `json:"goesAt,omitzero" doc:"When it goes if nothing changes. For a machine with pods, if they then have a cheaper place."`
 	Requested int       `json:"requestedPercent" doc:"Of its CPU, memory or GPUs, whichever is largest."`
+	Expiry    string    `json:"expiry,omitempty" doc:"What a lifetime or an end date will do to it, and when."`
 	AddOns    []string  `json:"addOns,omitempty" doc:"Set when cluster add-ons are all that it runs."`
 }

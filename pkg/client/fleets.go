@@ -32,3 +32,35 @@ func (c *Client) CheckFleet(ctx context.Context, f api.Fleet) (api.Fleet, error)
 func (c *Client) DeleteFleet(ctx context.Context, name api.FleetName) (api.Fleet, error) {
 	return remove[api.Fleet](ctx, c, item("fleets", name))
 }
+
+// DeleteFleetAndLocalData is DeleteFleet with consent to the loss of local PersistentVolumes.
+func (c *Client) DeleteFleetAndLocalData(ctx context.Context, name api.FleetName) (api.Fleet, error) {
+	return remove[api.Fleet](ctx, c, item("fleets", name)+"?deleteLocalData=true")
+}
+
+// FleetLoss returns what deleting a Fleet would destroy.
+func (c *Client) FleetLoss(ctx context.Context, name api.FleetName) (api.FleetLoss, error) {
+	return transport.Get[api.FleetLoss](ctx, c.t, item("fleets", name)+"/loss")
+}
+
+func pauseVerb(paused bool) string {
+	if paused {
+		return "/pause"
+	}
+	return "/resume"
+}
+
+// SetPaused pauses or resumes autoscaling for a Fleet.
+func (c *Client) SetPaused(ctx context.Context, name api.FleetName, paused bool) (api.Fleet, error) {
+	return transport.Call[api.Fleet](ctx, c.t, http.MethodPost, item("fleets", name)+pauseVerb(paused), transport.None{})
+}
+
+// SetAllPaused pauses or resumes autoscaling for all Fleets.
+func (c *Client) SetAllPaused(ctx context.Context, paused bool) ([]api.Fleet, error) {
+	return transport.Call[[]api.Fleet](ctx, c.t, http.MethodPost, "/v1"+pauseVerb(paused), transport.None{})
+}
+
+// WhyMachine says why a machine is kept, and when it will go.
+func (c *Client) WhyMachine(ctx context.Context, name api.MachineName) (api.MachineVerdict, error) {
+	return transport.Get[api.MachineVerdict](ctx, c.t, item("machines", name)+"/why")
+}

@@ -20,7 +20,7 @@ func Underway(m *api.Machine, now time.Time) bool {
 	if m.Phase == api.Deleting {
 		return !m.Reached(api.Ready).IsZero() && now.Sub(m.Since()) < stuckDelete
 	}
-	return m.Phase.Leaving() || m.Phase == api.Ready && m.Removal != nil
+	return m.Outgoing()
 }
 
 // Allowed returns how many more machines of a Fleet may be disrupted now. With 0 comes the reason.
