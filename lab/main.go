@@ -88,6 +88,8 @@ func upCommand() *cobra.Command {
 	flags.StringVar(&o.Catalog, "catalog", "", "a CSV price list to sell instead of the lab's own")
 	flags.IntVar(&o.Coordinators, "coordinators", 1, "how many coordinators to run")
 	flags.BoolVar(&o.NoFleets, "no-fleets", false, "add the cloud accounts, but no Fleet")
+	flags.BoolVar(&o.PrivateControlPlane, "private-control-plane", false, "give the control plane a private address only, as on AWS")
+	flags.BoolVar(&o.Flannel, "flannel", false, "install Flannel before Drover")
 	return cmd
 }
 

@@ -28,6 +28,7 @@ type Options struct {
 	Coordinators int    `json:"coordinators"`
 	// NoFleets leaves applying Fleets to the caller.
 	NoFleets bool `json:"noFleets"`
+	ClusterNetwork
 	// Bin holds Drover's programs, and Dist its debs.
 	Bin  string `json:"bin"`
 	Dist string `json:"dist"`
