@@ -10,8 +10,8 @@ import (
 	"drover.dev/drover/lab/backend"
 )
 
-// Given names what every emulated account holds from the start, as if its operator had made it: an SSH key, a firewall
-// or security group, a network and a load balancer.
+// Given names what every emulated account holds from the start, as if its operator had made it: an SSH key, an image,
+// a firewall that lets in SSH, a network and a load balancer.
 const Given = "lab"
 
 // Openings reads a firewall rule whose ports are written "80" or "30000-32767". IPv6 sources are left out.

@@ -4,7 +4,9 @@ package cloud
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"time"
 
 	"drover.dev/drover/pkg/api"
 )
@@ -23,11 +25,17 @@ var (
 	ErrInvalid = errors.New("the cloud refused the request")
 )
 
+// ReadLag is how long a cloud may deny knowing something that it has just made.
+const ReadLag = 2 * time.Minute
+
 // Refused reports whether an error proves that the call changed nothing.
 func Refused(err error) bool {
 	return errors.Is(err, ErrNoStock) || errors.Is(err, ErrQuota) || errors.Is(err, ErrThrottled) ||
 		errors.Is(err, ErrDenied) || errors.Is(err, ErrInvalid)
 }
+
+// Unsure hides a refusal that came after something was made, or may have been.
+func Unsure(doing string, err error) error { return fmt.Errorf("%s: %s", doing, err.Error()) }
 
 // Config is what a driver is made from.
 type Config struct {
@@ -89,6 +97,14 @@ type Snapshot struct {
 // SnapshotOf returns a snapshot that a machine's record names.
 func SnapshotOf(m *api.Machine, s api.Snapshot) Snapshot {
 	return Snapshot{Snapshot: s, Machine: m.ID, Region: m.Region}
+}
+
+// Missing returns the snapshot as it stands when a cloud whose reads lag does not show it.
+func (s Snapshot) Missing() Snapshot {
+	if s.State = SnapshotFailed; time.Since(s.CreatedAt) < ReadLag {
+		s.State = SnapshotPending
+	}
+	return s
 }
 
 // Price is an amount in a cloud's currency.

@@ -31,9 +31,15 @@ func NeedsOf(fleet *api.Fleet) Needs {
 // IngressOf returns what a Fleet lets in.
 func IngressOf(*api.Fleet) api.Ingress { return api.Ingress{} }
 
+// Disk returns the size of a boot disk that is billed apart.
+func (n Needs) Disk() int { return cmp.Or(n.DiskGiB, defaultDiskGiB) }
+
+// DiskOf returns the size of a machine's boot disk, as it was priced.
+func DiskOf(m *api.Machine) int { return cmp.Or(m.DiskGiB, Needs{DiskGiB: m.Template.DiskGiB}.Disk()) }
+
 // WithDisk returns an offer with a boot disk that is billed apart, at a price for each GiB and month.
 func (n Needs) WithDisk(o api.Offer, monthly api.Money) api.Offer {
-	o.DiskGiB = cmp.Or(n.DiskGiB, defaultDiskGiB)
+	o.DiskGiB = n.Disk()
 	o.HourlyCost += monthly * api.Money(o.DiskGiB) / api.HoursPerMonth
 	return o
 }
@@ -61,6 +67,11 @@ func (c *Config) Rules(ports []api.Port) []api.Port {
 // Invalid returns an ErrInvalid whose text reads well to an operator, also without its prefix.
 func Invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// Refusal is an ErrInvalid that is also a problem with one field of a Fleet.
+func Refusal(field, format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrInvalid, api.Invalid(field, format, args...))
 }
 
 // Findings gathers the outcome of a Check.
@@ -99,6 +110,13 @@ func Architectures(fleet *api.Fleet, offers []api.Offer) (needed []api.Arch) {
 	}
 	slices.Sort(needed)
 	return needed
+}
+
+// ImageFits refuses a boot disk that is smaller than its image.
+func (f *Findings) ImageFits(fleet *api.Fleet, imageGiB int) {
+	if disk := NeedsOf(fleet).Disk(); disk < imageGiB {
+		f.Add("spec.template.diskGiB", "%d GiB cannot hold the image: give at least %d", disk, imageGiB)
+	}
 }
 
 // NoImage is the error for an image that an architecture lacks.

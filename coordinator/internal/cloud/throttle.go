@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"drover.dev/drover/pkg/wake"
@@ -16,6 +17,9 @@ var throttlePause = wake.Backoff{First: time.Second, Longest: 30 * time.Second}
 
 // Gate makes all the callers that share a rate limit back off when one of them is throttled. The zero value is open.
 type Gate struct {
+	// Pace, if set, spaces the calls out so that they are not throttled in the first place.
+	Pace *rate.Limiter
+
 	mu      sync.Mutex
 	strikes int
 	until   time.Time
@@ -26,6 +30,11 @@ func (g *Gate) Pass(ctx context.Context, call func() error) error {
 	for pause := g.pause(); pause > 0; pause = g.pause() {
 		if !wake.Sleep(ctx, pause) {
 			return fmt.Errorf("%w: %w", ErrThrottled, ctx.Err())
+		}
+	}
+	if g.Pace != nil {
+		if err := g.Pace.Wait(ctx); err != nil {
+			return fmt.Errorf("%w: %w", ErrThrottled, err)
 		}
 	}
 	started := time.Now()

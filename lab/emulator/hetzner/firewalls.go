@@ -15,6 +15,10 @@ import (
 	"drover.dev/drover/lab/emulator"
 )
 
+func givenFirewall() schema.Firewall {
+	return schema.Firewall{ID: 1, Name: emulator.Given, Rules: []schema.FirewallRule{{Direction: "in", Protocol: "tcp", Port: new("22"), SourceIPs: []string{"0.0.0.0/0"}}}}
+}
+
 // Firewalls returns the firewalls that were made through the API.
 func (a *API) Firewalls() []schema.Firewall {
 	return slices.DeleteFunc(a.allFirewalls(), func(f schema.Firewall) bool { return f.Name == emulator.Given })

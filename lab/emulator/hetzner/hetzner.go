@@ -45,7 +45,7 @@ type API struct {
 func New(cloud *emulator.Cloud) *API {
 	a := &API{
 		Cloud: cloud, mux: http.NewServeMux(), budget: rate.NewLimiter(callsPerHour/3600, callsPerHour),
-		actions: map[int64]schema.Action{}, firewalls: map[int64]schema.Firewall{1: {ID: 1, Name: emulator.Given}}, attached: map[int64][]int64{}, deleting: map[int64]bool{},
+		actions: map[int64]schema.Action{}, firewalls: map[int64]schema.Firewall{1: givenFirewall()}, attached: map[int64][]int64{}, deleting: map[int64]bool{},
 		networked: map[int64]bool{}, keys: []schema.SSHKey{{ID: 1, Name: emulator.Given, Labels: map[string]string{}}},
 	}
 	for pattern, handle := range map[string]http.HandlerFunc{

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
+	"drover.dev/drover/coordinator/internal/cloud"
 	"drover.dev/drover/pkg/api"
 )
 
@@ -33,7 +34,7 @@ func (d *Driver) firewall(ctx context.Context, fleet api.FleetName) (*hcloud.Fir
 		if err != nil || existing != nil {
 			return existing, classify(err)
 		}
-		created, _, err := d.client.Firewall.Create(ctx, hcloud.FirewallCreateOpts{Name: name, Labels: d.fleetLabels(fleet), Rules: d.rules(nil)})
+		created, _, err := d.client.Firewall.Create(ctx, hcloud.FirewallCreateOpts{Name: name, Labels: d.cfg.FleetTags(fleet), Rules: d.rules(nil)})
 		return created.Firewall, classify(err)
 	})
 }
@@ -55,7 +56,7 @@ func (d *Driver) OpenPorts(ctx context.Context, m *api.Machine, ports []api.Port
 // Release deletes the Fleet's firewall and the SSH keys that were uploaded for it.
 func (d *Driver) Release(ctx context.Context, fleet *api.Fleet) error {
 	defer d.forget()
-	made := d.ours(api.LabelFleet + "=" + string(fleet.Metadata.Name))
+	made := d.ours(cloud.TagFleet + "=" + string(fleet.Metadata.Name))
 	keys, err := d.client.SSHKey.AllWithOpts(ctx, hcloud.SSHKeyListOpts{ListOpts: made})
 	if err != nil {
 		return classify(err)

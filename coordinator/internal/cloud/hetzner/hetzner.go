@@ -19,18 +19,11 @@ import (
 	"drover.dev/drover/pkg/version"
 )
 
-const (
-	labelCluster = "drover.dev/cluster"
-	labelMachine = "drover.dev/machine"
-	labelKey     = "drover.dev/snapshot"
-	labelRegion  = "drover.dev/region"
-)
-
 // Driver works in one Hetzner project.
 type Driver struct {
 	cfg       cloud.Config
 	client    *hcloud.Client
-	actions   *poller
+	actions   *actions
 	images    cloud.Memo[imageKey, *hcloud.Image]
 	sshKeys   cloud.Memo[api.SSHKey, *hcloud.SSHKey]
 	firewalls cloud.Memo[string, *hcloud.Firewall]
@@ -59,7 +52,7 @@ func New(cfg cloud.Config) (cloud.Driver, error) {
 		options = append(options, hcloud.WithEndpoint(cfg.Endpoint))
 	}
 	client := hcloud.NewClient(options...)
-	d := &Driver{cfg: cfg, client: client, actions: newPoller(client)}
+	d := &Driver{cfg: cfg, client: client, actions: followActions(client)}
 	d.catalog.Life = cloud.PriceLife
 	return d, nil
 }
@@ -86,11 +79,7 @@ func (g *gated) RoundTrip(r *http.Request) (response *http.Response, err error) 
 
 // ours selects what this cluster has made, with more conditions if there are any.
 func (d *Driver) ours(more ...string) hcloud.ListOpts {
-	return hcloud.ListOpts{PerPage: 50, LabelSelector: strings.Join(append(more, labelCluster+"="+string(d.cfg.Cluster)), ",")}
-}
-
-func (d *Driver) fleetLabels(fleet api.FleetName) map[string]string {
-	return map[string]string{labelCluster: string(d.cfg.Cluster), api.LabelFleet: string(fleet)}
+	return hcloud.ListOpts{PerPage: 50, LabelSelector: strings.Join(append(more, cloud.TagCluster+"="+string(d.cfg.Cluster)), ",")}
 }
 
 func parseID[T ~string](text T) (int64, error) {

@@ -33,7 +33,7 @@ func (d *Driver) Create(ctx context.Context, launch cloud.Launch) (cloud.Server,
 	if failure, ok := errors.AsType[hcloud.ActionError](err); ok {
 		// Only once what is left of the server has gone is it true that nothing was made.
 		if err := d.Delete(ctx, server); err != nil {
-			return cloud.Server{}, fmt.Errorf("%w, and the server is still there: %s", failure, err.Error())
+			return cloud.Server{}, cloud.Unsure(failure.Error()+", and the server is still there", err)
 		}
 		return cloud.Server{}, fmt.Errorf("%w: %w", cloud.ErrNoStock, failure)
 	}
@@ -54,10 +54,9 @@ func (d *Driver) forget() {
 func (d *Driver) order(ctx context.Context, launch cloud.Launch) (result hcloud.ServerCreateResult, err error) {
 	m := launch.Machine
 	opts := hcloud.ServerCreateOpts{
-		Name: string(m.Name), UserData: launch.UserData, Labels: d.fleetLabels(m.Fleet), Image: &hcloud.Image{},
+		Name: string(m.Name), UserData: launch.UserData, Labels: d.cfg.ServerTags(m), Image: &hcloud.Image{},
 		ServerType: &hcloud.ServerType{Name: string(m.InstanceType)}, Location: &hcloud.Location{Name: string(m.Region)},
 	}
-	opts.Labels[labelMachine] = string(m.ID)
 	if launch.Snapshot != "" {
 		opts.Image.ID, err = parseID(launch.Snapshot)
 	} else {
@@ -77,11 +76,10 @@ func (d *Driver) adopt(ctx context.Context, m *api.Machine) (cloud.Server, error
 	server, _, err := d.client.Server.GetByName(ctx, string(m.Name))
 	switch {
 	case err != nil:
-		// Not classified: a server exists, whatever this lookup was refused for.
-		return cloud.Server{}, fmt.Errorf("look up server %s: %s", m.Name, err.Error())
+		return cloud.Server{}, cloud.Unsure("look up server "+string(m.Name), err)
 	case server == nil:
 		return cloud.Server{}, fmt.Errorf("server %s exists but is not listed yet", m.Name)
-	case server.Labels[labelMachine] != string(m.ID):
+	case server.Labels[cloud.TagMachine] != string(m.ID):
 		return cloud.Server{}, fmt.Errorf("%w: the name %s belongs to a server that is not ours", cloud.ErrInvalid, m.Name)
 	case server.Status == hcloud.ServerStatusDeleting:
 		return cloud.Server{}, fmt.Errorf("the last server of %s is still being deleted", m.Name)
@@ -125,6 +123,6 @@ func convert(s *hcloud.Server) cloud.Server {
 	}
 	return cloud.Server{
 		Server:  api.Server{ID: api.ServerID(strconv.FormatInt(s.ID, 10)), PublicIP: public, PrivateIP: private, CreatedAt: s.Created},
-		Machine: api.MachineID(s.Labels[labelMachine]), Region: api.Region(s.Location.Name), Zone: api.Zone(s.Location.Name),
+		Machine: api.MachineID(s.Labels[cloud.TagMachine]), Region: api.Region(s.Location.Name), Zone: api.Zone(s.Location.Name),
 	}
 }

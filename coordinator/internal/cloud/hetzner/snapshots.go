@@ -13,7 +13,7 @@ import (
 
 // TakeSnapshot looks for an earlier one by its labels, as images have neither a name nor an idempotency key.
 func (d *Driver) TakeSnapshot(ctx context.Context, server cloud.Server, key string) (cloud.Snapshot, error) {
-	earlier, err := d.snapshots(ctx, labelMachine+"="+string(server.Machine), labelKey+"="+key)
+	earlier, err := d.snapshots(ctx, cloud.TagMachine+"="+string(server.Machine), cloud.TagSnapshot+"="+key)
 	if err != nil {
 		return cloud.Snapshot{}, err
 	}
@@ -26,7 +26,7 @@ func (d *Driver) TakeSnapshot(ctx context.Context, server cloud.Server, key stri
 	}
 	result, _, err := d.client.Server.CreateImage(ctx, &hcloud.Server{ID: id}, &hcloud.ServerCreateImageOpts{
 		Type: hcloud.ImageTypeSnapshot, Description: new("Drover machine " + string(server.Machine)),
-		Labels: map[string]string{labelCluster: string(d.cfg.Cluster), labelMachine: string(server.Machine), labelKey: key, labelRegion: string(server.Region)},
+		Labels: d.cfg.SnapshotTags(server, key),
 	})
 	if err != nil {
 		return cloud.Snapshot{}, classify(err)
@@ -93,8 +93,6 @@ func convertImage(image *hcloud.Image) cloud.Snapshot {
 	case image.Status == hcloud.ImageStatusAvailable:
 		state = cloud.SnapshotReady
 	}
-	return cloud.Snapshot{
-		Snapshot: api.Snapshot{ID: api.SnapshotID(strconv.FormatInt(image.ID, 10)), SizeGiB: float64(image.ImageSize), CreatedAt: image.Created},
-		Machine:  api.MachineID(image.Labels[labelMachine]), Region: api.Region(image.Labels[labelRegion]), Key: image.Labels[labelKey], State: state,
-	}
+	id := api.SnapshotID(strconv.FormatInt(image.ID, 10))
+	return cloud.TaggedSnapshot(api.Snapshot{ID: id, SizeGiB: float64(image.ImageSize), CreatedAt: image.Created}, image.Labels, state)
 }

@@ -57,7 +57,7 @@ func (d *Driver) sshKey(ctx context.Context, fleet api.FleetName, key api.SSHKey
 		held, _, err := d.client.SSHKey.GetByFingerprint(ctx, fingerprint)
 		if err == nil && held == nil {
 			held, _, err = d.client.SSHKey.Create(ctx, hcloud.SSHKeyCreateOpts{
-				Name: d.cfg.FirewallName(fleet) + "-" + fingerprint, PublicKey: key.Line(), Labels: d.fleetLabels(fleet),
+				Name: d.cfg.FirewallName(fleet) + "-" + fingerprint, PublicKey: key.Line(), Labels: d.cfg.FleetTags(fleet),
 			})
 		}
 		return held, classify(err)
