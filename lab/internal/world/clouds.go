@@ -2,17 +2,18 @@ package world
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"net/http"
+	"net/netip"
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"drover.dev/drover/lab/emulator"
-	"drover.dev/drover/lab/emulator/hetzner"
+	"drover.dev/drover/lab/emulator/clouds"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/catalog"
 )
@@ -47,43 +48,66 @@ func (w *World) openClouds(ctx context.Context) error {
 	if _, err := w.drover.ApplySettings(ctx, api.Settings{TypeMeta: api.TypeMeta{APIVersion: api.Version, Kind: api.KindSettings}, Spec: settings}); err != nil {
 		return err
 	}
+	var opened []*clouds.Emulated
 	for _, provider := range w.options.Clouds {
-		offers := slices.DeleteFunc(slices.Clone(listed), func(o api.Offer) bool { return o.Provider != provider })
-		if len(listed) > 0 && len(offers) == 0 {
-			return fmt.Errorf("%s has no row for %s: pass --cloud with the providers that it has", w.options.Catalog, provider)
+		cloud, err := w.emulate(provider, listed)
+		if err != nil {
+			return err
 		}
-		if err := w.openCloud(ctx, provider, offers); err != nil {
-			return fmt.Errorf("%s: %w", provider, err)
+		opened, w.clouds[provider] = append(opened, cloud), cloud.Cloud
+	}
+	metadata, err := w.publish("metadata", http.HandlerFunc(w.serveMetadata))
+	if err != nil {
+		return err
+	}
+	for _, cloud := range opened {
+		// The real metadata services know no TLS either.
+		if err := w.addAccount(ctx, cloud, strings.Replace(metadata, "https:", "http:", 1)); err != nil {
+			return fmt.Errorf("%s: %w", cloud.Provider, err)
 		}
 	}
 	return nil
 }
 
-func (w *World) openCloud(ctx context.Context, provider api.Provider, offers []api.Offer) error {
-	if provider != api.Hetzner {
-		return errors.New("the lab has no emulator for it: use hetzner")
+func (w *World) emulate(provider api.Provider, listed []api.Offer) (*clouds.Emulated, error) {
+	offers := slices.DeleteFunc(slices.Clone(listed), func(o api.Offer) bool { return o.Provider != provider })
+	if len(listed) > 0 && len(offers) == 0 {
+		return nil, fmt.Errorf("%s has no row for %s: pass --cloud with the providers that it has", w.options.Catalog, provider)
 	}
-	cloud := &emulator.Cloud{Backend: w.backend, Offers: offers}
-	served := hetzner.New(cloud)
-	if len(offers) == 0 {
-		cloud.Offers, served.AddressPrice = hetzner.DefaultOffers(), api.MoneyFromFloat(0.001)
+	cloud, err := clouds.Open(provider, w.backend, offers)
+	if err != nil {
+		return nil, err
 	}
 	for i := range cloud.Offers {
 		// A real machine runs on the host's own processor.
 		cloud.Offers[i].SoldOut = !w.options.Simulated && string(cloud.Offers[i].Arch) != runtime.GOARCH
 	}
-	w.clouds[provider] = cloud
-	url, err := w.publish(string(provider), served)
+	return cloud, nil
+}
+
+func (w *World) addAccount(ctx context.Context, cloud *clouds.Emulated, metadata string) error {
+	url, err := w.publish(string(cloud.Provider), cloud)
 	if err != nil {
 		return err
 	}
-	account := api.Account{Name: api.AccountName(provider), Provider: provider, Endpoint: url + "/v1"}
-	if _, err := w.drover.PutAccount(ctx, api.AccountRequest{Account: account, Credentials: api.Credentials{Token: hetzner.Token}}); err != nil || w.options.NoFleets {
+	if _, err := w.drover.PutAccount(ctx, cloud.Account(url, metadata)); err != nil || w.options.NoFleets {
 		return err
 	}
-	w.say("Applying the Fleet %s", provider)
-	_, err = w.drover.ApplyFleet(ctx, w.fleetOf(provider, cloud.Offers))
+	w.say("Applying the Fleet %s", cloud.Provider)
+	_, err = w.drover.ApplyFleet(ctx, w.fleetOf(cloud.Provider, cloud.Offers))
 	return err
+}
+
+// serveMetadata tells machines apart by their address, as a cloud does.
+func (w *World) serveMetadata(reply http.ResponseWriter, r *http.Request) {
+	caller, _ := netip.ParseAddrPort(r.RemoteAddr)
+	for _, s := range w.servers() {
+		if s.Spec.Metadata != nil && (s.Addresses.Public == caller.Addr() || s.Addresses.Private == caller.Addr()) {
+			s.Spec.Metadata.ServeHTTP(reply, r)
+			return
+		}
+	}
+	http.NotFound(reply, r)
 }
 
 func (w *World) fleetOf(provider api.Provider, offers []api.Offer) api.Fleet {
@@ -93,6 +117,9 @@ func (w *World) fleetOf(provider api.Provider, offers []api.Offer) api.Fleet {
 	for _, o := range offers {
 		if !slices.Contains(fleet.Spec.Regions, o.Region) {
 			fleet.Spec.Regions = append(fleet.Spec.Regions, o.Region)
+		}
+		if o.CapacityType == api.Spot {
+			fleet.Spec.CapacityTypes = []api.CapacityType{api.Spot, api.OnDemand}
 		}
 	}
 	if w.options.Simulated {
