@@ -40,10 +40,10 @@ func initCommand(dir *config.Dir) *cobra.Command {
 			return err
 		},
 	}
+	addHostFlags(cmd, &o)
+	addKubeconfigFlag(cmd, &o)
 	flags := cmd.Flags()
-	flags.StringSliceVar(&o.Advertise, "advertise", nil, "DNS name or address at which machines reach this host; a stable name is best")
-	flags.StringVar(&o.Kubeconfig, "kubeconfig", cmp.Or(os.Getenv("KUBECONFIG"), "/etc/kubernetes/admin.conf"), "an administrator's kubeconfig, used once and not kept")
-	flags.StringVar(&o.Listen, "listen", ":7443", "address of the API")
+	flags.StringVar(&o.SealKey, "seal-key", "", "`file` with the seal key, 64 hexadecimal digits (default: a new one)")
 	flags.TextVar(&o.Overlay, "overlay-cidr", netip.MustParsePrefix("10.208.0.0/16"), "unused `range` for the machines' overlay addresses")
 	flags.TextVar(&o.Pods, "pod-cidr", netip.Prefix{}, "the cluster's pod `range` (default: from kubeadm-config)")
 	flags.TextVar(&o.Services, "service-cidr", netip.Prefix{}, "the cluster's Service `range` (default: from kubeadm-config)")
@@ -51,7 +51,19 @@ func initCommand(dir *config.Dir) *cobra.Command {
 	flags.StringVar(&o.APIServer, "api-server", "", "URL at which kubelets reach the API server (default: from cluster-info)")
 	flags.StringVar(&o.SandboxImage, "sandbox-image", "", "the pause image (default: from kubeadm's image repository)")
 	flags.StringToStringVar(&o.Software, "software", nil, "versions of node software, such as containerd=2.3.7")
+	return cmd
+}
+
+// addHostFlags adds what every new data directory is told of its host.
+func addHostFlags(cmd *cobra.Command, o *setup.Options) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&o.Advertise, "advertise", nil, "DNS name or address at which machines reach this host; a stable name is best")
+	flags.StringVar(&o.Address, "member-address", "", "DNS name or address at which other coordinators reach this host (default: the first of --advertise)")
+	flags.StringVar(&o.Listen, "listen", ":7443", "address of the API")
 	flags.StringVar(&o.Mirror, "mirror", "", "URL of a mirror of dl.k8s.io and github.com, laid out as URL/HOST/PATH")
 	flags.StringVar(&o.Packages, "packages", "/usr/share/drover/packages", "directory of the agent's debs")
-	return cmd
+}
+
+func addKubeconfigFlag(cmd *cobra.Command, o *setup.Options) {
+	cmd.Flags().StringVar(&o.Kubeconfig, "kubeconfig", cmp.Or(os.Getenv("KUBECONFIG"), "/etc/kubernetes/admin.conf"), "an administrator's kubeconfig, used once and not kept")
 }

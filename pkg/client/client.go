@@ -17,7 +17,7 @@ type Client struct {
 
 // New returns a client without connecting.
 func New(cfg Config) (*Client, error) {
-	t, err := transport.New(transport.Config{Servers: cfg.Servers, CA: []byte(cfg.CA), Token: cfg.Token})
+	t, err := transport.New(transport.Config{Servers: cfg.Servers, CA: []byte(cfg.CA), Token: cfg.Token, Known: cfg.known(), Learned: cfg.remember})
 	if err != nil {
 		return nil, err
 	}

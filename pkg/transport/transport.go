@@ -2,21 +2,17 @@
 package transport
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"time"
 
-	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/wake"
 )
 
@@ -28,6 +24,9 @@ type Config struct {
 	CA          []byte
 	Token       string
 	Certificate *tls.Certificate
+	// Known are members that an earlier run was told of. Learned, if set, is called with each new list of them.
+	Known   []string
+	Learned func(servers []string)
 }
 
 // Transport calls one of a cluster's coordinators.
@@ -35,10 +34,9 @@ type Transport struct {
 	// Moved is notified when a call has failed in a way that may mean another coordinator now leads.
 	Moved wake.Signal
 
-	servers []string
+	servers *servers
 	token   string
 	http    *http.Client
-	current atomic.Int32
 }
 
 // New checks the configuration and makes no connection yet.
@@ -51,20 +49,25 @@ func New(cfg Config) (*Transport, error) {
 	if cfg.Certificate != nil {
 		config.Certificates = []tls.Certificate{*cfg.Certificate}
 	}
-	return WithTLS(cfg.Servers, cfg.Token, config)
+	t, err := WithTLS(cfg.Servers, cfg.Token, config)
+	if err == nil {
+		t.servers.learn(cfg.Known)
+		t.servers.onLearn = cfg.Learned
+	}
+	return t, err
 }
 
 // WithTLS is New for a caller that decides itself whom to trust.
-func WithTLS(servers []string, token string, config *tls.Config) (*Transport, error) {
-	if len(servers) == 0 {
+func WithTLS(urls []string, token string, config *tls.Config) (*Transport, error) {
+	if len(urls) == 0 {
 		return nil, errors.New("no coordinator address: give one such as https://coordinator.example.com:7443")
 	}
-	for _, server := range servers {
+	for _, server := range urls {
 		if !strings.HasPrefix(server, "https://") {
 			return nil, fmt.Errorf("coordinator address %q does not start with https://", server)
 		}
 	}
-	return &Transport{servers: servers, token: token, http: &http.Client{Transport: &http.Transport{
+	return Over(&http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 		TLSClientConfig:     config,
@@ -72,53 +75,16 @@ func WithTLS(servers []string, token string, config *tls.Config) (*Transport, er
 		ForceAttemptHTTP2:   true,
 		// Pings find a connection that a NAT has forgotten while a long poll waits on it.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second, PingTimeout: 10 * time.Second},
-	}}}, nil
+	}, urls, token), nil
+}
+
+// Over is New for a caller that makes the connections itself.
+func Over(connections http.RoundTripper, urls []string, token string) *Transport {
+	return &Transport{servers: &servers{given: urls}, token: token, http: &http.Client{Transport: connections}}
 }
 
 // Close drops idle connections.
 func (t *Transport) Close() { t.http.CloseIdleConnections() }
-
-// Open sends a request and returns the body of a successful reply. A refusal is an *api.Error.
-func (t *Transport) Open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
-	first := int(t.current.Load())
-	var err error
-	for i := range t.servers {
-		index := (first + i) % len(t.servers)
-		var reply io.ReadCloser
-		reply, err = t.send(ctx, method, strings.TrimRight(t.servers[index], "/")+path, body)
-		if status := api.StatusOf(err); err == nil || status != 0 && status != http.StatusServiceUnavailable {
-			t.current.Store(int32(index))
-			return reply, err
-		}
-	}
-	return nil, err
-}
-
-func (t *Transport) send(ctx context.Context, method, url string, body []byte) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	if body != nil {
-		request.Header.Set("Content-Type", "application/json")
-	}
-	if t.token != "" {
-		request.Header.Set("Authorization", "Bearer "+t.token)
-	}
-	response, err := t.http.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("cannot reach the coordinator: %w", err)
-	}
-	if response.StatusCode < http.StatusMultipleChoices {
-		return response.Body, nil
-	}
-	defer response.Body.Close()
-	refusal := &api.Error{Message: response.Status}
-	// A proxy's error page is not JSON; the status line then has to do.
-	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(refusal)
-	refusal.Status = response.StatusCode
-	return nil, refusal
-}
 
 // None stands for a request or reply without a body.
 type None struct{}

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -38,6 +39,24 @@ func nextAuditKey(tx *store.Tx) auditKey {
 	}
 	return keyOf(number)
 }
+
+// Record adds an entry for a change that is not made through the Guard, with what the transaction has changed so far.
+func Record(tx *store.Tx, entry api.AuditEntry) {
+	entry.Changed = tx.Touched()
+	audit.Put(tx, nextAuditKey(tx), &entry)
+}
+
+// RecordNow puts the request in the audit log ahead of an act after which this member cannot write. It leaves no
+// receipt, so a repeat of the request is run again.
+func RecordNow(ctx context.Context, s *store.Store) error {
+	entry, _ := ctx.Value(entryKey{}).(api.AuditEntry)
+	return s.Update(store.WithRider(ctx, func(*store.Tx) {}), func(tx *store.Tx) error {
+		Record(tx, entry)
+		return nil
+	})
+}
+
+type entryKey struct{}
 
 // latest returns the newest entries first, of one token or, with "", of all.
 func latest(s *store.State, of api.AccessTokenName, most int) []api.AuditEntry {

@@ -86,7 +86,8 @@ func (g *Guard) write(w http.ResponseWriter, r *http.Request, secret string) err
 		return wr.repeat(w, earlier)
 	}
 	answer := &reply{Status: http.StatusOK, Headers: http.Header{}}
-	g.Next.ServeHTTP(answer, r.WithContext(store.WithRider(r.Context(), wr.record)))
+	ctx := context.WithValue(store.WithRider(r.Context(), wr.record), entryKey{}, wr.entry)
+	g.Next.ServeHTTP(answer, r.WithContext(ctx))
 	// After a 503 it is open whether the change was committed. If it was, so was its receipt.
 	if answer.Status < http.StatusBadRequest || wr.audit != "" && answer.Status < http.StatusServiceUnavailable {
 		g.conclude(context.WithoutCancel(r.Context()), wr, answer)

@@ -10,17 +10,15 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"k8s.io/client-go/kubernetes"
 
-	"drover.dev/drover/coordinator/internal/access"
 	"drover.dev/drover/coordinator/internal/accounts"
 	"drover.dev/drover/coordinator/internal/artifacts"
 	"drover.dev/drover/coordinator/internal/kube"
+	"drover.dev/drover/coordinator/internal/members"
 	"drover.dev/drover/coordinator/internal/pki"
 	"drover.dev/drover/coordinator/internal/presence"
 	"drover.dev/drover/coordinator/internal/rest"
 	"drover.dev/drover/coordinator/internal/seal"
 	"drover.dev/drover/coordinator/internal/store"
-	"drover.dev/drover/coordinator/internal/web"
-	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/drain"
 )
 
@@ -37,6 +35,8 @@ type Edges struct {
 	Packages string
 	// Registries carries image lookups. Nil means that none is made.
 	Registries http.RoundTripper
+	// Members is nil for a coordinator that meets no other.
+	Members *members.Group
 }
 
 // App is a coordinator.
@@ -56,6 +56,8 @@ type App struct {
 	// open holds the paths that need no operator's token, and guarded those behind api.
 	open, guarded *http.ServeMux
 	api           huma.API
+	// front takes each request to the member that is to answer it.
+	front http.HandlerFunc
 	// always run on every member, and leading on the leader alone.
 	always, leading []func(context.Context)
 }
@@ -63,6 +65,9 @@ type App struct {
 // New builds a coordinator and starts nothing.
 func New(edges Edges) (*App, error) {
 	a := &App{Edges: edges, Presence: &presence.Board{}, open: http.NewServeMux(), guarded: http.NewServeMux()}
+	if a.Members == nil {
+		a.Members = members.New(members.Config{Store: a.Store})
+	}
 	var caErr, viewErr error
 	a.CA, caErr = pki.Follow(a.Store.State, a.Key)
 	a.View, viewErr = kube.NewView(a.Kube)
@@ -70,16 +75,8 @@ func New(edges Edges) (*App, error) {
 		return nil, err
 	}
 	a.api = rest.New(a.guarded)
-	a.open.Handle("/v1/", access.NewGuard(access.Config{
-		Store: a.Store, Key: a.Key, Next: a.guarded,
-		Effect: func(r *http.Request) rest.Effect { return rest.EffectOf(a.api, a.guarded, r) },
-	}))
-	access.Register(a.api, a.Store)
-	a.open.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { web.Reply(w, "ok", context.Cause(a.Store.Sound())) })
-	a.open.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { web.Reply(w, "ok", a.ready()) })
-	a.open.Handle("GET /openapi.json", a.guarded)
 	a.always = append(a.always, a.View.Run)
-	for _, wire := range []func() error{a.wireClouds, a.wireNetwork, a.wireAgents, a.wirePlanning, a.wireLifecycle, a.wireScaling, a.wireOperator} {
+	for _, wire := range []func() error{a.wireClouds, a.wireNetwork, a.wireAgents, a.wirePlanning, a.wireLifecycle, a.wireScaling, a.wireOperator, a.wireTrust} {
 		if err := wire(); err != nil {
 			return nil, err
 		}
@@ -87,16 +84,8 @@ func New(edges Edges) (*App, error) {
 	return a, nil
 }
 
-// ready leaves the Kubernetes API out: operators need the coordinator most when that is down.
-func (a *App) ready() error {
-	if _, known := a.Store.Leader(); !known {
-		return api.Errorf(http.StatusServiceUnavailable, "this coordinator knows no leader")
-	}
-	return nil
-}
-
 // Handler answers operators and agents.
-func (a *App) Handler() http.Handler { return a.open }
+func (a *App) Handler() http.Handler { return a.front }
 
 // Run works until ctx ends.
 func (a *App) Run(ctx context.Context) {

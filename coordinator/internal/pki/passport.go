@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/url"
+	"time"
 
 	"drover.dev/drover/pkg/api"
 )
@@ -25,8 +26,8 @@ func passportFor(m *api.Machine) ([]*url.URL, error) {
 		return nil, nil
 	}
 	record := *m
-	// A Fleet's template may hold secrets and be large, and the Fleet still has it.
-	record.Template = api.Template{Marks: m.Template.Marks}
+	// These may hold secrets and be large, and the Fleet still has them.
+	record.Template.UserScript, record.Template.Registries = "", api.Registries{}
 	var packed bytes.Buffer
 	packer, err := flate.NewWriter(&packed, flate.BestSpeed)
 	if err != nil {
@@ -37,6 +38,9 @@ func passportFor(m *api.Machine) ([]*url.URL, error) {
 	}
 	return []*url.URL{{Scheme: passportScheme, Opaque: base64.RawURLEncoding.EncodeToString(packed.Bytes())}}, nil
 }
+
+// Issued returns when an agent's certificate was signed.
+func Issued(certificate *x509.Certificate) time.Time { return certificate.NotBefore.Add(skew) }
 
 // Passport returns the record in a certificate that has been verified, or nil.
 func Passport(certificate *x509.Certificate) *api.Machine {

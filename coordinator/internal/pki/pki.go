@@ -139,6 +139,9 @@ func encode(der []byte) []byte {
 // PEM returns the certificate of the authority that signs now.
 func (ca *CA) PEM() []byte { return encode(ca.authority().Certificate) }
 
+// StoredPEM is PEM for a caller that has no need of the key.
+func StoredPEM(s *store.State) []byte { return encode(authorities.Get(s, current).Certificate) }
+
 // Pin returns what a joining machine checks the authority against.
 func (ca *CA) Pin() string { return certs.Pin(ca.PEM()) }
 

@@ -128,7 +128,7 @@ type reply[T any] struct {
 func Handle[In, Out any](a huma.API, route Route, handle func(context.Context, *In) (Out, error)) {
 	huma.Register(a, huma.Operation{
 		OperationID: route.ID, Method: route.Method, Path: route.Path, Summary: route.Summary, Extensions: route.extensions(),
-		MaxBodyBytes: cmp.Or(route.MaxBody, web.MaxBody),
+		MaxBodyBytes: cmp.Or(route.MaxBody, web.MaxBody), BodyReadTimeout: web.BodyTime,
 		// The objects validate themselves, with a remedy in each message.
 		SkipValidateBody: true,
 	}, func(ctx context.Context, in *In) (*reply[Out], error) {

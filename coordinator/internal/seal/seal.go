@@ -10,6 +10,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 )
 
 // KeySize is the length of a key in bytes.
@@ -46,6 +48,23 @@ func NewKey(raw []byte) (*Key, error) {
 	aead, err := cipher.NewGCMWithRandomNonce(block)
 	return &Key{raw: raw, aead: aead}, err
 }
+
+// ReadKey reads a key from a file that holds its Text.
+func ReadKey(path string) (*Key, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the seal key: %w", err)
+	}
+	// The file may have been through a password manager and an editor.
+	raw, err := hex.DecodeString(strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")))
+	if err != nil || len(raw) != KeySize {
+		return nil, fmt.Errorf("%s is not a seal key, which is %d hexadecimal digits: use a copy of a coordinator's seal.key", path, 2*KeySize)
+	}
+	return NewKey(raw)
+}
+
+// Text returns the key as a line that can be kept in a password manager.
+func (k *Key) Text() []byte { return []byte(hex.EncodeToString(k.raw) + "\n") }
 
 // Seal encrypts a secret.
 func (k *Key) Seal(purpose Purpose, secret []byte) Sealed {

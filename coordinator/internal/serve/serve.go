@@ -4,11 +4,7 @@ package serve
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
-	"net/url"
 	"os"
 	"time"
 
@@ -21,14 +17,15 @@ import (
 	"drover.dev/drover/coordinator/internal/config"
 	"drover.dev/drover/coordinator/internal/images"
 	"drover.dev/drover/coordinator/internal/kube"
-	"drover.dev/drover/coordinator/internal/records"
-	"drover.dev/drover/coordinator/internal/seal"
+	"drover.dev/drover/coordinator/internal/members"
+	"drover.dev/drover/coordinator/internal/peer"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/drain"
+	"drover.dev/drover/pkg/wake"
 	"drover.dev/drover/pkg/watchdog"
 )
 
-// Run serves until ctx ends.
+// Run serves until ctx ends, and then hands the leadership on before it stops.
 func Run(ctx context.Context, dir config.Dir) (err error) {
 	cfg, err := dir.Load()
 	if err != nil {
@@ -38,28 +35,77 @@ func Run(ctx context.Context, dir config.Dir) (err error) {
 	if err != nil {
 		return err
 	}
-	if edges.Store, err = store.Open(store.Config{Dir: string(dir), ID: cfg.Member}); err != nil {
+	link, linkErr := peer.New(edges.Key, cfg.Group)
+	kubeconfig, readErr := os.ReadFile(dir.Path(config.Kubeconfig))
+	if err := errors.Join(linkErr, readErr); err != nil {
+		return err
+	}
+	if edges.Store, err = store.Open(dir.Store(cfg, link)); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, edges.Store.Close()) }()
-	if err := edges.Store.CatchUp(ctx); err != nil {
-		return err
-	}
-	coordinator, err := app.New(edges)
-	if err != nil {
-		return err
-	}
-	return listen(ctx, coordinator, cfg.Listen)
+	edges.Members = members.New(members.Config{
+		Store: edges.Store, Link: link, Group: cfg.Group, Address: cfg.Address, Servers: cfg.Servers,
+		Welcome: members.Welcome{Group: cfg.Group, Kubeconfig: kubeconfig, Mirror: cfg.Mirror},
+	})
+	return Member(ctx, cfg, edges, func(ctx context.Context, coordinator *app.App) {
+		if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
+			slog.Warn("cannot tell systemd that the coordinator is ready", "error", err)
+		}
+		keepCAFile(ctx, dir, coordinator)
+	})
 }
 
-func connect(dir config.Dir, cfg config.Config) (app.Edges, error) {
-	edges := app.Edges{NewDriver: drivers.New, Packages: cfg.Packages, Artifacts: &artifacts.Cache{Dir: dir.Path("software"), Mirror: cfg.Mirror}}
-	edges.Registries = images.Transport()
-	raw, err := os.ReadFile(dir.Path(config.SealKey))
+// Member runs a coordinator on edges that are open, and calls ready once it answers operators.
+func Member(ctx context.Context, cfg config.Config, edges app.Edges, ready func(context.Context, *app.App)) error {
+	running, stop := context.WithCancelCause(edges.Store.Sound())
+	defer stop(nil)
+	defer context.AfterFunc(ctx, func() {
+		edges.Members.StepDown()
+		stop(errStopped)
+	})()
+	group, running := errgroup.WithContext(running)
+	// The other members must be let in first: the records, with the API's certificate, may have to come from them.
+	front, err := listen(running, group, cfg.Listen, edges.Members)
 	if err != nil {
-		return edges, err
+		return err
 	}
-	if edges.Key, err = seal.NewKey(raw); err != nil {
+	go watchdog.Feed(running)
+	group.Go(func() error {
+		if err := edges.Members.CatchUp(running); err != nil {
+			return err
+		}
+		coordinator, err := app.New(edges)
+		if err != nil {
+			return err
+		}
+		if err := front.open(coordinator, cfg.Servers); err != nil {
+			return err
+		}
+		slog.Info("serving", "address", cfg.Listen, "member", cfg.Member)
+		group.Go(func() error { return edges.Members.Run(running) })
+		group.Go(func() error {
+			ready(running, coordinator)
+			return nil
+		})
+		coordinator.Run(running)
+		return nil
+	})
+	_ = group.Wait() // the first error is the context's cause
+	if err := context.Cause(running); !errors.Is(err, errStopped) {
+		return err
+	}
+	return nil
+}
+
+var errStopped = errors.New("stopped")
+
+func connect(dir config.Dir, cfg config.Config) (edges app.Edges, err error) {
+	edges = app.Edges{
+		NewDriver: drivers.New, Packages: cfg.Packages, Registries: images.Transport(),
+		Artifacts: &artifacts.Cache{Dir: dir.Path("software"), Mirror: cfg.Mirror},
+	}
+	if edges.Key, err = dir.Key(); err != nil {
 		return edges, err
 	}
 	restConfig, client, err := kube.Connect(dir.Path(config.Kubeconfig))
@@ -71,42 +117,12 @@ func connect(dir config.Dir, cfg config.Config) (app.Edges, error) {
 	return edges, err
 }
 
-func listen(ctx context.Context, coordinator *app.App, address string) error {
-	hosts := []string{"localhost", "127.0.0.1", "::1"}
-	for _, server := range records.ClusterOf(coordinator.Store.State()).Servers {
-		if u, err := url.Parse(server); err == nil {
-			hosts = append(hosts, u.Hostname())
+// keepCAFile keeps ca.crt true through rotations, for whatever else on this host reads it.
+func keepCAFile(ctx context.Context, dir config.Dir, coordinator *app.App) {
+	written, _ := os.ReadFile(dir.Path(config.CACert)) // a newcomer has none
+	wake.Loop(ctx, time.Hour, func(context.Context) {
+		if pem := coordinator.CA.PEM(); string(pem) != string(written) && dir.Write(config.CACert, pem) == nil {
+			written = pem
 		}
-	}
-	tlsConfig, err := coordinator.CA.ServerTLS(hosts, time.Now())
-	if err != nil {
-		return err
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if err != nil {
-		return fmt.Errorf("%w: free the port, or change `listen` in config.yaml", err)
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	server := &http.Server{
-		Handler: coordinator.Handler(), TLSConfig: tlsConfig, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-		BaseContext: func(net.Listener) context.Context { return ctx },
-		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
-		HTTP2:       &http.HTTP2Config{SendPingTimeout: time.Minute},
-	}
-	group.Go(func() error {
-		if err := server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
-	})
-	group.Go(func() error {
-		coordinator.Run(ctx)
-		return server.Close()
-	})
-	slog.Info("serving", "address", listener.Addr())
-	go watchdog.Feed(ctx)
-	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
-		slog.Warn("cannot tell systemd that the coordinator is ready", "error", err)
-	}
-	return group.Wait()
+	}, &coordinator.Store.Changed)
 }

@@ -1,7 +1,8 @@
-// Package setup is `drover-coordinator init`: it studies a cluster and makes a coordinator's data directory.
+// Package setup makes a coordinator's data directory: for a new cluster, for a further member, or from a backup.
 package setup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,14 +12,19 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"drover.dev/drover/coordinator/internal/access"
 	"drover.dev/drover/coordinator/internal/config"
 	"drover.dev/drover/coordinator/internal/kube"
+	"drover.dev/drover/coordinator/internal/peer"
 	"drover.dev/drover/coordinator/internal/pki"
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/seal"
@@ -33,6 +39,8 @@ type Options struct {
 	config.Config
 	// Kubeconfig is an administrator's. It is used once and not kept.
 	Kubeconfig string
+	// SealKey is a file with the key, or empty for a new one.
+	SealKey string
 	// Advertise holds the names or addresses at which machines reach the coordinator, each with an optional port.
 	Advertise               []string
 	Overlay, Pods, Services netip.Prefix
@@ -43,61 +51,112 @@ type Options struct {
 	Software map[string]string
 }
 
+const defaultPort = "7443"
+
 // Init makes the data directory. If it fails, it can be run again.
-func Init(ctx context.Context, o Options) (*records.Cluster, error) {
-	if entries, err := os.ReadDir(string(o.Dir)); len(entries) > 0 {
-		return nil, fmt.Errorf("%s is not empty, and may hold the keys to running machines: use another --data-dir", o.Dir)
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	servers, err := serverURLs(o.Advertise, o.Listen)
-	if err != nil {
-		return nil, err
-	}
-	admin, clientset, err := kube.Connect(o.Kubeconfig)
-	if err != nil {
-		return nil, fmt.Errorf("%w: pass an administrator's with --kubeconfig", err)
-	}
-	cluster, err := study(ctx, clientset, o)
-	if err != nil {
-		return nil, err
-	}
-	cluster.Servers = servers
-	kubeconfig, err := grant(ctx, admin, clientset)
-	if err != nil {
-		return nil, err
-	}
-	if err := Write(ctx, o, cluster, kubeconfig); err != nil {
-		leftovers, _ := filepath.Glob(filepath.Join(string(o.Dir), "*"))
-		for _, path := range leftovers {
-			err = errors.Join(err, os.RemoveAll(path))
+func Init(ctx context.Context, o Options) (cluster *records.Cluster, err error) {
+	err = o.fill(func() error {
+		admin, clientset, err := o.connect()
+		if err != nil {
+			return err
 		}
-		return nil, err
-	}
-	return cluster, nil
+		if cluster, err = study(ctx, clientset, o); err != nil {
+			return err
+		}
+		cluster.Servers = o.Servers
+		kubeconfig, err := grant(ctx, admin, clientset)
+		if err != nil {
+			return err
+		}
+		key, err := seal.NewKey(seal.Generate())
+		if o.SealKey != "" {
+			key, err = seal.ReadKey(o.SealKey)
+		}
+		if err != nil {
+			return err
+		}
+		return o.create(ctx, key, kubeconfig, nil, func(s *store.Store) (client.Config, error) {
+			token, err := Seed(ctx, s, key, cluster)
+			if err != nil {
+				return client.Config{}, err
+			}
+			return client.Config{Servers: cluster.Servers, Token: token, CA: string(pki.StoredPEM(s.State()))}, nil
+		})
+	})
+	return cluster, err
 }
 
-func serverURLs(advertise []string, listen string) ([]string, error) {
-	_, port, err := net.SplitHostPort(listen)
+func (o *Options) connect() (*rest.Config, kubernetes.Interface, error) {
+	admin, clientset, err := kube.Connect(o.Kubeconfig)
 	if err != nil {
-		return nil, fmt.Errorf("--listen %q is not an address: write one such as :7443", listen)
+		return nil, nil, fmt.Errorf("%w: pass an administrator's with --kubeconfig", err)
 	}
-	if len(advertise) == 0 {
-		return nil, errors.New("--advertise is missing: give the DNS name or address at which machines reach this host")
-	}
-	var servers []string
-	for _, address := range advertise {
-		host := strings.TrimSuffix(strings.TrimPrefix(address, "https://"), "/")
-		if _, _, err := net.SplitHostPort(host); err != nil {
-			host = net.JoinHostPort(strings.Trim(host, "[]"), port)
-		}
-		if u, err := url.Parse("https://" + host); err != nil || u.Host != host || u.Hostname() == "" {
-			return nil, fmt.Errorf("--advertise %q is not a host: write one such as drover.example.com or 203.0.113.7:7443", address)
-		}
-		servers = append(servers, "https://"+host)
-	}
-	return servers, nil
+	return admin, clientset, nil
 }
+
+// contents lists a directory, less what a file system of its own starts with.
+func contents(dir config.Dir) ([]fs.DirEntry, error) {
+	entries, err := os.ReadDir(string(dir))
+	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "lost+found" }), err
+}
+
+// fill names the new member and runs write on its empty directory, which is left empty if that fails.
+func (o *Options) fill(write func() error) error {
+	if entries, err := contents(o.Dir); len(entries) > 0 {
+		return fmt.Errorf("%s is not empty, and may hold the keys to running machines: use another --data-dir", o.Dir)
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := o.resolveAddresses(); err != nil {
+		return err
+	}
+	o.Member, o.Group = api.MemberID(records.RandomID(8)), newGroup()
+	if err := os.MkdirAll(string(o.Dir), 0o700); err != nil {
+		return err
+	}
+	err := write()
+	if err != nil {
+		leftovers, _ := contents(o.Dir)
+		for _, entry := range leftovers {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(string(o.Dir), entry.Name())))
+		}
+	}
+	return err
+}
+
+func newGroup() peer.Group { return peer.Group(records.RandomID(12)) }
+
+func (o *Options) resolveAddresses() error {
+	_, port, err := net.SplitHostPort(o.Listen)
+	if err != nil {
+		return fmt.Errorf("--listen %q is not an address: write one such as :7443", o.Listen)
+	}
+	if len(o.Advertise) == 0 {
+		return errors.New("--advertise is missing: give the DNS name or address at which machines reach this host")
+	}
+	for _, address := range o.Advertise {
+		host, err := hostPort("--advertise", address, port)
+		if err != nil {
+			return err
+		}
+		o.Servers = append(o.Servers, "https://"+host)
+	}
+	o.Address, err = hostPort("--member-address", cmp.Or(o.Address, o.Advertise[0]), port)
+	return err
+}
+
+func hostPort(flag, address, port string) (string, error) {
+	host := strings.TrimSuffix(strings.TrimPrefix(address, "https://"), "/")
+	if _, _, err := net.SplitHostPort(host); err != nil {
+		host = net.JoinHostPort(strings.Trim(host, "[]"), port)
+	}
+	if u, err := url.Parse("https://" + host); err != nil || u.Host != host || !hostName.MatchString(u.Hostname()) {
+		return "", fmt.Errorf("%s %q is not a host: write one such as drover.example.com or 203.0.113.7:7443", flag, address)
+	}
+	return host, nil
+}
+
+var hostName = regexp.MustCompile(`^[A-Za-z0-9._:-]+$`)
 
 // Seed fills an empty store, and returns the administrator's token.
 func Seed(ctx context.Context, s *store.Store, key *seal.Key, cluster *records.Cluster) (token string, err error) {
@@ -113,37 +172,28 @@ func Seed(ctx context.Context, s *store.Store, key *seal.Key, cluster *records.C
 	return token, err
 }
 
-// Write makes the store and the files beside it.
-func Write(ctx context.Context, o Options, cluster *records.Cluster, kubeconfig []byte) (err error) {
-	if err := os.MkdirAll(string(o.Dir), 0o700); err != nil {
+// create makes the store of a group of one, has seed make it usable, and writes the files beside it.
+func (o *Options) create(ctx context.Context, key *seal.Key, kubeconfig []byte, from *store.State, seed func(*store.Store) (client.Config, error)) (err error) {
+	if err := store.Create(o.Dir.Store(o.Config, nil), from); err != nil {
 		return err
 	}
-	rawKey := seal.Generate()
-	key, err := seal.NewKey(rawKey)
-	if err != nil {
-		return err
-	}
-	o.Member = store.MemberID(records.RandomID(8))
-	member := store.Config{Dir: string(o.Dir), ID: o.Member, Address: strings.TrimPrefix(cluster.Servers[0], "https://")}
-	if err := store.Create(member, nil); err != nil {
-		return err
-	}
-	s, err := store.Open(member)
+	s, err := store.Open(o.Dir.Store(o.Config, nil))
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	token, err := Seed(ctx, s, key, cluster)
+	if err := s.CatchUp(ctx); err != nil {
+		return err
+	}
+	admin, err := seed(s)
 	if err != nil {
 		return err
 	}
-	ca, err := pki.Load(s.State(), key)
-	if err != nil {
-		return err
-	}
-	admin, adminErr := yaml.Marshal(client.Config{Servers: cluster.Servers, Token: token, CA: string(ca.PEM())})
-	settings, settingsErr := yaml.Marshal(o.Config)
-	write := func(file config.File, data []byte) error { return os.WriteFile(o.Dir.Path(file), data, 0o600) }
-	return errors.Join(adminErr, settingsErr, write(config.SealKey, rawKey), write(config.Kubeconfig, kubeconfig),
-		write(config.CACert, ca.PEM()), write(config.AdminFile, admin), write(config.ConfigFile, settings))
+	data, err := yaml.Marshal(admin)
+	return errors.Join(err, o.Dir.Write(config.AdminFile, data), o.Dir.Write(config.CACert, []byte(admin.CA)), o.save(key, kubeconfig))
+}
+
+// save writes config.yaml last, because the service starts once that is there.
+func (o *Options) save(key *seal.Key, kubeconfig []byte) error {
+	return errors.Join(o.Dir.Write(config.SealKey, key.Text()), o.Dir.Write(config.Kubeconfig, kubeconfig), o.Dir.Save(o.Config))
 }

@@ -14,6 +14,8 @@ import (
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 	"golang.org/x/sys/unix"
+
+	"drover.dev/drover/pkg/api"
 )
 
 const (
@@ -30,7 +32,7 @@ var ErrDiskFull = errors.New("the coordinator's disk is full")
 // Config says where a member keeps its data, and how it reaches the others.
 type Config struct {
 	Dir string
-	ID  MemberID
+	ID  api.MemberID
 	// Address is where the other members reach this one.
 	Address string
 	// Network is nil for a member that is to meet no other.

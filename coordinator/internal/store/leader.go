@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/wake"
 )
 
@@ -58,7 +59,7 @@ func (s *Store) Leading() bool { return s.Term() != nil }
 // Leader returns who leads, as far as this member knows.
 func (s *Store) Leader() (leader Member, known bool) {
 	address, id := s.raft.LeaderWithID()
-	return Member{ID: MemberID(id), Address: string(address), Voter: true}, id != ""
+	return Member{ID: api.MemberID(id), Address: string(address), Voter: true}, id != ""
 }
 
 // CatchUp waits until this member leads, and State holds every write that has been acknowledged.

@@ -6,11 +6,13 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"drover.dev/drover/pkg/api"
 )
 
 // Member is one coordinator in the Raft group.
 type Member struct {
-	ID MemberID
+	ID api.MemberID
 	// Address is where the other members reach it.
 	Address string
 	Voter   bool
@@ -41,13 +43,13 @@ func (s stream) Dial(to raft.ServerAddress, timeout time.Duration) (net.Conn, er
 }
 
 // ID names this member.
-func (s *Store) ID() MemberID { return s.id }
+func (s *Store) ID() api.MemberID { return s.id }
 
 // Members returns the group as this member knows it.
 func (s *Store) Members() []Member {
 	var members []Member
 	for _, server := range s.raft.GetConfiguration().Configuration().Servers {
-		members = append(members, Member{ID: MemberID(server.ID), Address: string(server.Address), Voter: server.Suffrage == raft.Voter})
+		members = append(members, Member{ID: api.MemberID(server.ID), Address: string(server.Address), Voter: server.Suffrage == raft.Voter})
 	}
 	return members
 }
@@ -62,7 +64,7 @@ func (s *Store) PutMember(m Member) error {
 }
 
 // RemoveMember takes a member out of the group.
-func (s *Store) RemoveMember(id MemberID) error {
+func (s *Store) RemoveMember(id api.MemberID) error {
 	return explain(s.raft.RemoveServer(raft.ServerID(id), 0, commitTimeout).Error())
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,15 +13,13 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/wake"
 )
 
 // patience is how long members go without a word from each other before they look for a new leader, which then takes
 // about twice as long. It is far above a round trip between continents.
 const patience = 700 * time.Millisecond
-
-// MemberID names a coordinator in the Raft group.
-type MemberID string
 
 // Store is one member of the Raft group.
 type Store struct {
@@ -29,7 +28,7 @@ type Store struct {
 	// LeaderChanged is notified when Leader or Term may answer differently.
 	LeaderChanged wake.Signal
 
-	id   MemberID
+	id   api.MemberID
 	raft *raft.Raft
 	fsm  *fsm
 	// disk is nil for a store in memory.
@@ -56,15 +55,20 @@ func OpenInMemory() (*Store, error) {
 	return start(config, log, log, snapshots, transport)
 }
 
-func alone(id MemberID, address string) raft.Configuration {
+func alone(id api.MemberID, address string) raft.Configuration {
 	return raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: raft.ServerAddress(address)}}}
 }
 
+// logger leaves out what Raft says several times a second while a member is away, which is told of once elsewhere.
 func logger() hclog.Logger {
-	return hclog.New(&hclog.LoggerOptions{Name: "raft", Level: hclog.Error, Output: os.Stderr})
+	away := regexp.MustCompile(`heartbeat to|[aA]ppendEntries|requestVote|pipeline|incoming command|flush response|accept connection`)
+	return hclog.New(&hclog.LoggerOptions{
+		Name: "raft", Level: hclog.Error, Output: os.Stderr,
+		Exclude: func(_ hclog.Level, message string, _ ...any) bool { return away.MatchString(message) },
+	})
 }
 
-func raftConfig(id MemberID, patience time.Duration) *raft.Config {
+func raftConfig(id api.MemberID, patience time.Duration) *raft.Config {
 	config := raft.DefaultConfig()
 	config.LocalID, config.Logger = raft.ServerID(id), logger()
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = patience+1, patience+1, patience
@@ -72,7 +76,7 @@ func raftConfig(id MemberID, patience time.Duration) *raft.Config {
 }
 
 func start(config *raft.Config, log raft.LogStore, stable raft.StableStore, snapshots raft.SnapshotStore, transport raft.Transport) (*Store, error) {
-	s := &Store{id: MemberID(config.LocalID)}
+	s := &Store{id: api.MemberID(config.LocalID)}
 	s.fsm = newFSM(s.Changed.Notify)
 	var err error
 	if s.raft, err = raft.NewRaft(config, s.fsm, log, stable, snapshots, transport); err != nil {

@@ -95,14 +95,11 @@ func (t Table[K, V]) DeleteWhere(tx *Tx, match func(*V) bool) {
 	}
 }
 
-// CopyTable makes a table what it is in another State.
-func (tx *Tx) CopyTable(table string, from *State) {
-	for _, r := range tx.tables[table].inOrder() {
-		if from.row(table, r.Key) == nil {
-			tx.apply(change{Table: table, Key: r.Key})
-		}
-	}
+// CopyMissing adds the records of a table that only another State has.
+func (tx *Tx) CopyMissing(table string, from *State) {
 	for _, r := range from.tables[table].inOrder() {
-		tx.apply(change{Table: table, Key: r.Key, Value: r.Value})
+		if tx.row(table, r.Key) == nil {
+			tx.apply(change{Table: table, Key: r.Key, Value: r.Value})
+		}
 	}
 }

@@ -44,6 +44,17 @@ func (l *Limiter) Allow(caller string) error {
 	return nil
 }
 
+// After hands next the requests that pass a check.
+func After(check func(*http.Request) error, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := check(r); err != nil {
+			Fail(w, err)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
 // From returns the address that a request came from, without the port.
 func From(r *http.Request) string {
 	host, _, _ := net.SplitHostPort(r.RemoteAddr)

@@ -30,7 +30,7 @@ func Refusal(err error) *api.Error {
 	}
 	// A request's context is cancelled when its member stops, or stops leading.
 	if errors.Is(err, store.ErrNotLeader) || errors.Is(err, context.Canceled) {
-		return &api.Error{Status: http.StatusServiceUnavailable, Message: "the leading coordinator changed or stopped during this request: try again"}
+		return api.ErrNoLeader
 	}
 	if errors.Is(err, store.ErrDiskFull) {
 		return &api.Error{Status: http.StatusInsufficientStorage, Message: err.Error()}
