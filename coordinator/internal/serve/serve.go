@@ -48,7 +48,7 @@ func Run(ctx context.Context, dir config.Dir) (err error) {
 		Store: edges.Store, Link: link, Group: cfg.Group, Address: cfg.Address, Servers: cfg.Servers,
 		Welcome: members.Welcome{Group: cfg.Group, Kubeconfig: kubeconfig, Mirror: cfg.Mirror},
 	})
-	return Member(ctx, cfg, edges, func(ctx context.Context, coordinator *app.App) {
+	return member(ctx, cfg, edges, func(ctx context.Context, coordinator *app.App) {
 		if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
 			slog.Warn("cannot tell systemd that the coordinator is ready", "error", err)
 		}
@@ -56,8 +56,8 @@ func Run(ctx context.Context, dir config.Dir) (err error) {
 	})
 }
 
-// Member runs a coordinator on edges that are open, and calls ready once it answers operators.
-func Member(ctx context.Context, cfg config.Config, edges app.Edges, ready func(context.Context, *app.App)) error {
+// member runs a coordinator on edges that are open, and calls ready once it answers operators.
+func member(ctx context.Context, cfg config.Config, edges app.Edges, ready func(context.Context, *app.App)) error {
 	running, stop := context.WithCancelCause(edges.Store.Sound())
 	defer stop(nil)
 	defer context.AfterFunc(ctx, func() {

@@ -83,6 +83,9 @@ func (d *disk) check() error {
 	if snapshots, err := d.snapshots.List(); err == nil && len(snapshots) > 0 {
 		covered = snapshots[0].Index
 	}
+	if first > covered+1 {
+		return fmt.Errorf("%w: the snapshot that comes before entry %d is missing", ErrCorrupt, first)
+	}
 	for index := max(first, 1); index <= last; index++ {
 		var log raft.Log
 		err := d.log.GetLog(index, &log)
