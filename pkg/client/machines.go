@@ -35,7 +35,7 @@ func (c *Client) DeleteMachine(ctx context.Context, name api.MachineName) (api.M
 
 // DeleteMachineAndData is DeleteMachine with consent to the loss of its local PersistentVolumes.
 func (c *Client) DeleteMachineAndData(ctx context.Context, name api.MachineName) (api.Machine, error) {
-	return remove[api.Machine](ctx, c, item("machines", name)+"?discardData=true")
+	return remove[api.Machine](ctx, c, item("machines", name)+"?deleteLocalData=true")
 }
 
 func (c *Client) orderMachine(ctx context.Context, name api.MachineName, order string) (api.Machine, error) {
@@ -49,7 +49,7 @@ func (c *Client) RecreateMachine(ctx context.Context, name api.MachineName) (api
 
 // RecreateMachineWithoutData is RecreateMachine with consent to the loss of its local PersistentVolumes.
 func (c *Client) RecreateMachineWithoutData(ctx context.Context, name api.MachineName) (api.Machine, error) {
-	return c.orderMachine(ctx, name, "recreate?discardData=true")
+	return c.orderMachine(ctx, name, "recreate?deleteLocalData=true")
 }
 
 // DrainMachine starts moving a machine's pods away. It stays cordoned until UncordonMachine.

@@ -12,6 +12,8 @@ import (
 // lifecycleParts carry out what has been decided for a machine, and keep machines healthy and up to date.
 type lifecycleParts struct {
 	Updates *rollout.Service
+	// holdEvictions may be set by a part that is wired later.
+	holdEvictions func(*api.Machine) bool
 }
 
 func (a *App) wireLifecycle() error {
@@ -24,7 +26,11 @@ func (a *App) wireLifecycle() error {
 		Check: func(ctx context.Context, f *api.Fleet) error { return a.Fleets.Apply(ctx, f, true) },
 	}
 	a.Updates.Register(a.api)
-	a.leading = append(a.leading, machines.Run, a.Updates.Run,
+	drive := func(ctx context.Context) {
+		machines.HoldEvictions = a.holdEvictions
+		machines.Run(ctx)
+	}
+	a.leading = append(a.leading, drive, a.Updates.Run,
 		(&repair.Controller{Store: a.Store, View: a.View, Presence: a.Presence, Guard: a.Guard()}).Run,
 		(&repair.Roll{Store: a.Store, View: a.View, Presence: a.Presence, Accounts: a.Accounts}).Run)
 	return nil

@@ -20,8 +20,8 @@ import (
 
 // machineAndData names a machine whose disk is to go.
 type machineAndData struct {
-	Name        api.MachineName `path:"name"`
-	DiscardData bool            `query:"discardData" doc:"Go ahead although local PersistentVolumes are lost."`
+	Name            api.MachineName `path:"name"`
+	DeleteLocalData bool            `query:"deleteLocalData" doc:"Go ahead although local PersistentVolumes are lost."`
 }
 
 // orderMachine commits an operator's wish for a machine, and returns the machine.
@@ -44,8 +44,8 @@ func (s *Service) discarding(order func(*api.Machine, time.Time) error) func(con
 	return func(ctx context.Context, in *machineAndData) (api.Machine, error) {
 		return s.orderMachine(ctx, in.Name, func(m *api.Machine, now time.Time) error {
 			keepsData := m.SelfManaged() || m.Phase.Gone() || m.Phase == api.Deleting
-			if volumes := s.Guard.LocalVolumes(m.Name); len(volumes) > 0 && !keepsData && !in.DiscardData {
-				return api.Errorf(http.StatusConflict, "machine %s holds the local PersistentVolume %s: set discardData to give that up, or suspend the machine",
+			if volumes := s.Guard.LocalVolumes(m.Name); len(volumes) > 0 && !keepsData && !in.DeleteLocalData {
+				return api.Errorf(http.StatusConflict, "machine %s holds the local PersistentVolume %s: set deleteLocalData to give that up, or suspend the machine",
 					m.Name, strings.Join(volumes, ", "))
 			}
 			return order(m, now)

@@ -79,21 +79,7 @@ func (s *Service) machine(name api.MachineName) (api.Machine, error) {
 }
 
 func (s *Service) registerMachines(a huma.API) {
-	type filter struct {
-		Fleet api.FleetName `query:"fleet"`
-		All   bool          `query:"all" doc:"Include machines that were deleted in the last day."`
-	}
-	rest.Handle(a, rest.Route{ID: "listMachines", Method: http.MethodGet, Path: "/v1/machines", Summary: "List the machines"},
-		func(_ context.Context, in *filter) ([]api.Machine, error) {
-			machines, now := []api.Machine{}, time.Now()
-			for _, m := range records.Machines.All(s.Store.State()) {
-				if (in.Fleet == "" || m.Fleet == in.Fleet) && (in.All || !m.Phase.Gone()) {
-					machines = append(machines, s.live(m, now))
-				}
-			}
-			return machines, nil
-		})
-
+	s.registerMachineList(a)
 	rest.Handle(a, rest.Route{ID: "getMachine", Method: http.MethodGet, Path: "/v1/machines/{name}", Summary: "Read a machine"},
 		func(_ context.Context, in *machinePath) (api.Machine, error) { return s.machine(in.Name) })
 

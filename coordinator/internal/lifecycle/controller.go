@@ -47,6 +47,8 @@ type Controller struct {
 	Desk     *enrol.Desk
 	Drainer  *drain.Drainer
 	Guard    *disruption.Guard
+	// HoldEvictions, if set, reports whether a cordoned machine's first eviction has to wait.
+	HoldEvictions func(*api.Machine) bool
 }
 
 // term is the controller's memory for one spell as leader.
@@ -95,6 +97,7 @@ func (t *term) next(s *store.State, m *api.Machine, now time.Time) Step {
 	}
 	if m.Phase == api.Draining {
 		f.FellowsOpen, f.LocalVolumes = t.stillOpen[m.Removal.At.UnixNano()], t.Guard.LocalVolumes(m.Name)
+		f.FellowsOpen = f.FellowsOpen || !m.Removal.Evicting && t.HoldEvictions != nil && t.HoldEvictions(m)
 		for _, pod := range t.View.PodsOn(m.Name) {
 			for _, volume := range pod.Spec.Volumes {
 				if drain.Daemon(pod) && (volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil) {
