@@ -41,8 +41,8 @@ func (r Requirement) compile() (*labels.Requirement, error) {
 	return labels.NewRequirement(r.Key, operators[r.Operator], r.Values)
 }
 
-// Select returns the offers that the selection allows, stock aside.
-func (s *Selection) Select(offers []Offer) []Offer {
+// Select returns the offers that the Fleet allows, stock aside.
+func (s *FleetSpec) Select(offers []Offer) []Offer {
 	selector := labels.NewSelector()
 	for _, r := range s.Requirements {
 		compiled, err := r.compile()
@@ -57,7 +57,8 @@ func (s *Selection) Select(offers []Offer) []Offer {
 		case !slices.Contains(s.Regions, o.Region):
 		case len(s.InstanceTypes) > 0 && !slices.Contains(s.InstanceTypes, o.InstanceType):
 		case o.Burstable && !s.AllowBurstable:
-		case !s.mayBuy(o.CapacityType) || o.BareMetal:
+		case !s.mayBuy(o.CapacityType):
+		case o.BareMetal && !s.Size.Fixed(): // it starts too slowly for pods to wait for it
 		case selector.Empty() || selector.Matches(o.Labels()):
 			allowed = append(allowed, o)
 		}

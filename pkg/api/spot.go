@@ -1,6 +1,9 @@
 package api
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // SpotPolicy says how a Fleet that allows spot lives with it. A change affects later launches only.
 type SpotPolicy struct {
@@ -39,8 +42,8 @@ func (s *FleetSpec) validateSpot(p *Problems) {
 		}
 	}
 	checkRange(p, "spec.spot.onDemandPercent", s.Spot.OnDemandPercent, 0, 100)
-	if s.Spot.OnDemandBase < 0 {
-		p.Add("spec.spot.onDemandBase", "%d is out of range: use 0 or more", s.Spot.OnDemandBase)
+	if kept := max(*cmp.Or(s.Size.Count, s.Size.Min, new(0)), 0); s.Spot.OnDemandBase < 0 || s.Spot.OnDemandBase > kept {
+		p.Add("spec.spot.onDemandBase", "%d is out of range: use 0 to %d, which is the Fleet's size.count or size.min", s.Spot.OnDemandBase, kept)
 	}
 	if s.Spot != (SpotPolicy{}) && !s.Allows(Spot) {
 		p.Add("spec.spot", "has no effect while spot is not allowed: add spot to spec.capacityTypes")

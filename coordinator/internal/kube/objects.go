@@ -1,22 +1,56 @@
 package kube
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/pkg/drain"
 )
 
 // Unschedulable reports whether only a new machine can help a pod. A gated pod and one that will preempt need none.
 func Unschedulable(pod *corev1.Pod) bool {
-	if pod.Spec.NodeName != "" || pod.Status.NominatedNodeName != "" || pod.DeletionTimestamp != nil || !drain.Movable(pod) {
-		return false
+	verdict := Verdict(pod)
+	return seeksNode(pod) && verdict != nil && verdict.Reason == corev1.PodReasonUnschedulable
+}
+
+// Queued reports whether the default scheduler has yet to look at a pod.
+func Queued(pod *corev1.Pod) bool {
+	return seeksNode(pod) && Verdict(pod) == nil && cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName) == corev1.DefaultSchedulerName
+}
+
+func seeksNode(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && pod.Status.NominatedNodeName == "" && len(pod.Spec.SchedulingGates) == 0 &&
+		pod.DeletionTimestamp == nil && drain.Movable(pod)
+}
+
+// Verdict returns what the scheduler has said of a pod that has no node, or nil.
+func Verdict(pod *corev1.Pod) *corev1.PodCondition {
+	for i, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled {
+			return &pod.Status.Conditions[i]
+		}
 	}
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
-	})
+	return nil
+}
+
+// Requiring returns a copy of an affinity that also requires something of a node's labels.
+func Requiring(affinity *corev1.Affinity, r corev1.NodeSelectorRequirement) *corev1.Affinity {
+	a := cmp.Or(affinity.DeepCopy(), &corev1.Affinity{})
+	a.NodeAffinity = cmp.Or(a.NodeAffinity, &corev1.NodeAffinity{})
+	required := &a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if *required == nil {
+		*required = &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{r}}}}
+		return a
+	}
+	for i, term := range (*required).NodeSelectorTerms {
+		// An empty term matches no node, and must not start to.
+		if len(term.MatchExpressions)+len(term.MatchFields) > 0 {
+			(*required).NodeSelectorTerms[i].MatchExpressions = append(term.MatchExpressions, r)
+		}
+	}
+	return a
 }
 
 // NodeReady reports whether a node exists and is Ready.
@@ -29,35 +63,4 @@ func NodeReady(node *corev1.Node) bool {
 // HasTaint reports whether a node has a taint with the same key and effect.
 func HasTaint(node *corev1.Node, taint corev1.Taint) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
-}
-
-// trim drops what no decision reads. That is most of an object's size, and includes secrets in environment variables.
-func trim(obj any) (any, error) {
-	if meta, ok := obj.(metav1.Object); ok {
-		meta.SetManagedFields(nil)
-		delete(meta.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
-	}
-	switch o := obj.(type) {
-	case *corev1.Node:
-		o.Status.Images = nil
-	case *corev1.Pod:
-		trimContainers(o.Spec.InitContainers)
-		trimContainers(o.Spec.Containers)
-		o.Spec.Volumes = slices.Clone(slices.DeleteFunc(o.Spec.Volumes, func(v corev1.Volume) bool {
-			return v.Projected != nil || v.Secret != nil || v.ConfigMap != nil || v.DownwardAPI != nil
-		}))
-		o.Status = corev1.PodStatus{
-			Phase: o.Status.Phase, NominatedNodeName: o.Status.NominatedNodeName,
-			Conditions: slices.Clone(slices.DeleteFunc(o.Status.Conditions, func(c corev1.PodCondition) bool {
-				return c.Type != corev1.PodScheduled && c.Type != corev1.PodReady
-			})),
-		}
-	}
-	return obj, nil
-}
-
-func trimContainers(containers []corev1.Container) {
-	for i, c := range containers {
-		containers[i] = corev1.Container{Name: c.Name, Image: c.Image, Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
-	}
 }

@@ -2,6 +2,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -32,12 +34,13 @@ type View struct {
 	// Informers takes more informers until Run is called.
 	Informers informers.SharedInformerFactory
 
-	// PendingChanged is notified when a pod turns out to be unschedulable.
+	// PendingChanged is notified when a pod turns out to be unschedulable, and when it no longer is.
 	PendingChanged wake.Signal
 	PodsChanged    wake.Signal
 	NodesChanged   wake.Signal
 
 	pods, nodes, daemonSets cache.SharedIndexInformer
+	arrivals                arrivals
 	trouble                 atomic.Pointer[error]
 	watchFailed             atomic.Pointer[error]
 	version                 atomic.Pointer[string]
@@ -45,7 +48,7 @@ type View struct {
 
 // NewView returns a view that is empty until it is Run.
 func NewView(client kubernetes.Interface) (*View, error) {
-	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(trim))
+	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(newTrimmer().trim))
 	v := &View{
 		Client: client, Informers: factory,
 		pods: factory.Core().V1().Pods().Informer(), nodes: factory.Core().V1().Nodes().Informer(),
@@ -53,15 +56,10 @@ func NewView(client kubernetes.Interface) (*View, error) {
 	}
 	v.trouble.Store(new(errors.New("the cluster has not been read yet")))
 	v.version.Store(new(""))
-	_, podsErr := v.pods.AddEventHandler(OnChange(func(pod *corev1.Pod) {
-		if Unschedulable(pod) {
-			v.PendingChanged.Notify()
-		}
-		v.PodsChanged.Notify()
-	}))
+	_, podsErr := v.pods.AddEventHandler(onTransition(v.podChanged))
 	_, nodesErr := v.nodes.AddEventHandler(OnChange(func(*corev1.Node) { v.NodesChanged.Notify() }))
 	failed := func(_ context.Context, _ *cache.Reflector, err error) { v.watchFailed.Store(&err) }
-	return v, errors.Join(podsErr, nodesErr,
+	return v, errors.Join(podsErr, nodesErr, v.watchWorkloads(),
 		v.pods.SetWatchErrorHandlerWithContext(failed), v.nodes.SetWatchErrorHandlerWithContext(failed),
 		v.pods.AddIndexers(cache.Indexers{byNode: func(obj any) ([]string, error) {
 			if pod, ok := obj.(*corev1.Pod); ok && !drain.Finished(pod) {
@@ -71,17 +69,40 @@ func NewView(client kubernetes.Interface) (*View, error) {
 		}}))
 }
 
+func (v *View) podChanged(before, after *corev1.Pod) {
+	was, is := before != nil && Unschedulable(before), after != nil && Unschedulable(after)
+	if is && !was && !announced(after) {
+		v.arrivals.note(time.Now())
+	}
+	if is || was {
+		v.PendingChanged.Notify()
+	}
+	v.PodsChanged.Notify()
+}
+
 // OnChange calls changed with each object that is added, updated or deleted.
 func OnChange[T any](changed func(*T)) cache.ResourceEventHandler {
-	handle := func(obj any) {
+	return onTransition(func(before, after *T) {
+		if last := cmp.Or(after, before); last != nil {
+			changed(last)
+		}
+	})
+}
+
+// onTransition calls changed with nil before for an object that is added, and nil after for one that is deleted.
+func onTransition[T any](changed func(before, after *T)) cache.ResourceEventHandler {
+	as := func(obj any) *T {
 		if last, ok := obj.(cache.DeletedFinalStateUnknown); ok {
 			obj = last.Obj
 		}
-		if typed, ok := obj.(*T); ok {
-			changed(typed)
-		}
+		typed, _ := obj.(*T)
+		return typed
 	}
-	return cache.ResourceEventHandlerFuncs{AddFunc: handle, UpdateFunc: func(_, obj any) { handle(obj) }, DeleteFunc: handle}
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { changed(nil, as(obj)) },
+		UpdateFunc: func(before, after any) { changed(as(before), as(after)) },
+		DeleteFunc: func(obj any) { changed(as(obj), nil) },
+	}
 }
 
 // Run fills the view and keeps it current.
@@ -153,9 +174,7 @@ func (v *View) NodeOf(m *api.Machine) *corev1.Node {
 
 // Nodes returns all nodes by name.
 func (v *View) Nodes() []*corev1.Node {
-	nodes := typed[corev1.Node](v.nodes.GetStore().List())
-	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
-	return nodes
+	return Sorted(All[corev1.Node](v.nodes))
 }
 
 // PodsOn returns the unfinished pods of a node, in no order.
@@ -164,14 +183,31 @@ func (v *View) PodsOn(node api.MachineName) []*corev1.Pod {
 	return typed[corev1.Pod](pods)
 }
 
-// Pending returns the pods that the scheduler has found no node for, by namespace and name.
-func (v *View) Pending() []*corev1.Pod {
-	pods := slices.DeleteFunc(v.PodsOn(""), func(pod *corev1.Pod) bool { return !Unschedulable(pod) })
-	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Namespace+"/"+a.Name, b.Namespace+"/"+b.Name) })
-	return pods
+// Pod returns a pod, or nil.
+func (v *View) Pod(namespace, name string) *corev1.Pod {
+	obj, _, _ := v.pods.GetStore().GetByKey(namespace + "/" + name)
+	pod, _ := obj.(*corev1.Pod)
+	return pod
 }
 
-// DaemonSets returns all DaemonSets, in no order.
-func (v *View) DaemonSets() []*appsv1.DaemonSet {
-	return typed[appsv1.DaemonSet](v.daemonSets.GetStore().List())
+// Pods returns all pods as they were at one moment, finished ones too, in no order.
+func (v *View) Pods() []*corev1.Pod { return All[corev1.Pod](v.pods) }
+
+// Pending returns the pods that the scheduler has found no node for, by namespace and name.
+func (v *View) Pending() []*corev1.Pod {
+	return Sorted(slices.DeleteFunc(v.PodsOn(""), func(pod *corev1.Pod) bool { return !Unschedulable(pod) }))
 }
+
+// DaemonSets returns all DaemonSets, by namespace and name.
+func (v *View) DaemonSets() []*appsv1.DaemonSet { return Sorted(All[appsv1.DaemonSet](v.daemonSets)) }
+
+// Sorted orders objects by namespace and name, in place.
+func Sorted[T metav1.Object](objects []T) []T {
+	slices.SortFunc(objects, func(a, b T) int {
+		return cmp.Or(strings.Compare(a.GetNamespace(), b.GetNamespace()), strings.Compare(a.GetName(), b.GetName()))
+	})
+	return objects
+}
+
+// All returns the objects of an informer that was made before Run, in no order.
+func All[T any](informer cache.SharedIndexInformer) []*T { return typed[T](informer.GetStore().List()) }

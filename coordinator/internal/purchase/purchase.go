@@ -4,6 +4,7 @@ package purchase
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,7 +12,7 @@ import (
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/api"
-	"drover.dev/drover/pkg/wake"
+	"drover.dev/drover/pkg/planner"
 )
 
 // Order asks for one machine.
@@ -31,11 +32,12 @@ type Buyer struct {
 	now      time.Time
 	usage    *records.Usage
 	admitter *records.Admitter
+	machines []*api.Machine
 }
 
 // NewBuyer reads what is in use.
 func NewBuyer(tx *store.Tx, now time.Time) *Buyer {
-	return &Buyer{tx: tx, now: now, usage: records.UsageOf(tx.State), admitter: records.NewAdmitter(tx)}
+	return &Buyer{tx: tx, now: now, usage: records.UsageOf(tx.State), admitter: records.NewAdmitter(tx), machines: records.Running(tx.State)}
 }
 
 // Buy writes a new machine's record. The lifecycle controller then makes its server.
@@ -43,6 +45,9 @@ func (b *Buyer) Buy(order Order) (*api.Machine, error) {
 	fleet := records.Fleets.Get(b.tx.State, order.Fleet)
 	if fleet == nil || fleet.Deleting() {
 		return nil, fmt.Errorf("the Fleet %s has been deleted", order.Fleet)
+	}
+	if fleet.Ended(b.now) {
+		return nil, fmt.Errorf("the Fleet %s has ended: extend spec.end.date", order.Fleet)
 	}
 	if limit := fleet.Spec.Limits.Exceeded(b.usage.ByFleet[order.Fleet].With(&order.Offer)); limit != "" {
 		return nil, fmt.Errorf("the Fleet %s is at its %s", order.Fleet, limit)
@@ -54,6 +59,9 @@ func (b *Buyer) Buy(order Order) (*api.Machine, error) {
 		Role: api.Worker, Fleet: order.Fleet, Account: fleet.Spec.Account, Offer: order.Offer, Reason: order.Reason,
 		Template: fleet.Spec.Template, JoinBy: b.now.Add(fleet.Spec.JoinTimeout.Std()),
 	}
+	if fleet.Spec.Allows(api.Spot) && order.Offer.CapacityType == api.OnDemand {
+		m.Supplement = !mixOf(fleet, b.machines, order.Replaces).wantsOnDemand() && !slices.ContainsFunc(order.Pods, wishesOnDemand)
+	}
 	for m.Name == "" || records.Machines.Get(b.tx.State, m.Name) != nil {
 		m.Name = api.MachineName(fmt.Sprintf("%s-%s", order.Fleet, records.RandomID(5)))
 	}
@@ -62,54 +70,40 @@ func (b *Buyer) Buy(order Order) (*api.Machine, error) {
 		return nil, err
 	}
 	b.usage.Add(order.Fleet, &order.Offer)
+	b.machines = append(b.machines, m)
 	return m, nil
 }
 
-// failurePause keeps a broken Fleet from buying without end: on an hourly-billed cloud each try costs an hour.
-var failurePause = wake.Backoff{First: 10 * time.Second, Longest: time.Hour}
-
-// Setback is a run of failed machines in a Fleet.
-type Setback struct {
-	Failures int
-	Last     *api.Machine
-}
-
-// Until returns when the Fleet may buy again.
-func (s Setback) Until() time.Time {
-	if s.Last == nil {
-		return time.Time{}
+// Choose returns the offer for one more machine of a pool, with no pods in mind: the cheapest that the Fleet's spot
+// policy and limits allow. The replaced machines do not count in the mix.
+func (b *Buyer) Choose(pool planner.Pool, replaced ...api.MachineName) (api.Offer, error) {
+	fleet := records.Fleets.Get(b.tx.State, pool.Fleet)
+	if fleet == nil {
+		return api.Offer{}, fmt.Errorf("the Fleet %s has been deleted", pool.Fleet)
 	}
-	return s.Last.Removal.At.Add(failurePause.Exact(s.Failures))
-}
-
-// Setbacks returns each Fleet's failures since it was last edited, or last brought a machine to Ready. Machines that
-// were bought together and failed together count once.
-func Setbacks(s *store.State) map[api.FleetName]Setback {
-	since := map[api.FleetName]time.Time{}
-	for _, f := range records.Fleets.All(s) {
-		since[f.Metadata.Name] = f.Metadata.UpdateTimestamp
-	}
-	machines := records.Machines.All(s)
-	for _, m := range machines {
-		if ready := m.Reached(api.Ready); ready.After(since[m.Fleet]) {
-			since[m.Fleet] = ready
+	held, limits := mixOf(fleet, b.machines, replaced), records.SettingsOf(b.tx.State).Limits
+	lack := "none of its offers is in stock"
+	for _, capacityType := range held.preferences() {
+		var open []*api.Offer
+		for i := range pool.Offers {
+			o := &pool.Offers[i]
+			if o.SoldOut || o.CapacityType != capacityType {
+				continue
+			}
+			if limit := fleet.Spec.Limits.Exceeded(b.usage.ByFleet[pool.Fleet].With(o)); limit != "" {
+				lack = "it is at its " + limit
+			} else if limit := limits.Exceeded(b.usage.Total.With(o)); limit != "" {
+				lack = "the cluster is at its " + limit
+			} else {
+				open = append(open, o)
+			}
+		}
+		if len(open) > 0 {
+			return *held.rank(open)[0], nil
 		}
 	}
-	setbacks := map[api.FleetName]Setback{}
-	counted := map[string]bool{}
-	for _, m := range machines {
-		if m.Removal == nil || !m.Removal.Failed || !m.Removal.At.After(since[m.Fleet]) {
-			continue
-		}
-		setback := setbacks[m.Fleet]
-		if round := fmt.Sprint(m.Fleet, m.Stages[0].At.Unix()/10); !counted[round] {
-			counted[round] = true
-			setback.Failures++
-		}
-		if setback.Last == nil || m.Removal.At.After(setback.Last.Removal.At) {
-			setback.Last = m
-		}
-		setbacks[m.Fleet] = setback
+	if fleet.Spec.Allows(api.Spot) && !fleet.Spec.Spot.FallsBack() {
+		lack += ", and spec.spot.fallback is off"
 	}
-	return setbacks
+	return api.Offer{}, fmt.Errorf("the Fleet %s can buy nothing: %s", pool.Fleet, lack)
 }

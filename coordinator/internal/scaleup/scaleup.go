@@ -1,27 +1,36 @@
-// Package scaleup buys machines for the pods that the scheduler cannot place.
+// Package scaleup buys machines for the pods that the scheduler cannot place, and tells each pod what became of it.
 package scaleup
 
 import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/record"
+
 	"drover.dev/drover/coordinator/internal/capacity"
+	"drover.dev/drover/coordinator/internal/kube"
+	"drover.dev/drover/coordinator/internal/lifecycle"
 	"drover.dev/drover/coordinator/internal/purchase"
+	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/drain"
 	"drover.dev/drover/pkg/planner"
 	"drover.dev/drover/pkg/wake"
 )
 
 const (
-	// quiet is a little longer than the 50 ms between two pods of one controller, so that they are planned together.
-	quiet = 80 * time.Millisecond
-	// longestBatch bounds the wait in a steady stream of pods.
-	longestBatch = 3 * time.Second
+	// longestBatch bounds the wait in a steady stream of new pods and workloads.
+	longestBatch = 5 * time.Second
+	// lookAgain is how often pods are planned again when nothing has been seen to change. It is also how long a change
+	// among the nodes alone may go unanswered while no machine is on its way.
+	lookAgain = 3 * time.Second
 )
 
 // Controller runs on the leader.
@@ -29,77 +38,140 @@ type Controller struct {
 	Store  *store.Store
 	Survey *capacity.Survey
 
-	waiting atomic.Pointer[[]api.Waiting]
+	verdicts atomic.Pointer[verdicts]
 }
 
 // Run buys until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
+	defer c.verdicts.Store(nil)
 	view := c.Survey.View
-	wake.Loop(ctx, 5*time.Second, c.pass, &view.PendingChanged, &view.NodesChanged, &c.Store.Changed, &c.Survey.Market.Changed)
-}
-
-// Waiting returns the pods for which the last plan could buy nothing.
-func (c *Controller) Waiting() []api.Waiting {
-	if waiting := c.waiting.Load(); waiting != nil {
-		return *waiting
-	}
-	return []api.Waiting{}
-}
-
-func (c *Controller) gather(ctx context.Context) {
-	arrivals, stop := wake.Listen(&c.Survey.View.PendingChanged)
+	events := view.Recorder(ctx)
+	news := []*wake.Signal{&view.PendingChanged, &c.Store.Changed, &c.Survey.Market.Changed, &c.Survey.Images.Changed}
+	changed, stop := wake.Listen(news...)
 	defer stop()
-	for end := time.Now().Add(longestBatch); time.Now().Before(end) && wake.Sleep(ctx, quiet); {
+	var last time.Time
+	wake.Loop(ctx, lookAgain, func(ctx context.Context) {
 		select {
-		case <-arrivals:
+		case <-changed:
 		default:
+			// Nodes report all the time, and one impossible pod must not have the cluster planned for each report.
+			if time.Since(last) < lookAgain && !capacity.Outstanding(c.Store.State()) {
+				return
+			}
+		}
+		last = time.Now()
+		if err := c.pass(ctx, events); err != nil && ctx.Err() == nil {
+			slog.Warn("the plan was not carried out", "error", err)
+		}
+	}, append(news, &view.NodesChanged)...)
+}
+
+func (c *Controller) pass(ctx context.Context, events record.EventRecorder) error {
+	view := c.Survey.View
+	pending := view.Pending()
+	if len(pending) == 0 && !capacity.Outstanding(c.Store.State()) {
+		c.verdicts.Store(nil)
+		return nil
+	}
+	c.gather(ctx, pending)
+	if view.Trouble() != nil || !c.Survey.Market.Loaded(c.Store.State()) {
+		return nil
+	}
+	if err := c.giveUp(ctx); err != nil {
+		return err
+	}
+	state, now := c.Store.State(), time.Now()
+	outlook := c.Survey.Outlook(state, now)
+	outlook.Pods = slices.DeleteFunc(outlook.Pods, c.Survey.Images.Asking)
+	plan := purchase.Plan(state, outlook.Input)
+	var done outcome
+	err := c.Store.Update(ctx, func(tx *store.Tx) error {
+		done = carryOut(tx, plan, now)
+		outlook.Record(tx, done.places, done.bought)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, m := range done.bought {
+		slog.Info("buying", "machine", m.Name, "type", m.InstanceType, "zone", m.Zone, "hourlyCost", m.HourlyCost, "reason", m.Reason)
+	}
+	latest := judge(c.Store.State(), outlook, done, plan.Notes)
+	latest.announce(events, c.verdicts.Swap(latest))
+	return nil
+}
+
+// gather waits for the end of a burst, which is cheaper to buy for at once. Meanwhile the registries are asked.
+func (c *Controller) gather(ctx context.Context, pending []*corev1.Pod) {
+	for _, pod := range pending {
+		c.Survey.Images.Asking(pod)
+	}
+	for end := time.Now().Add(longestBatch); ; {
+		wait := min(time.Until(c.Survey.View.QuietAt()), time.Until(end))
+		if wait <= 0 || !wake.Sleep(ctx, wait) {
 			return
 		}
 	}
 }
 
-func (c *Controller) pass(ctx context.Context) {
-	view := c.Survey.View
-	if len(view.Pending()) == 0 {
-		c.waiting.Store(nil)
-		return
-	}
-	c.gather(ctx)
-	state, now := c.Store.State(), time.Now()
-	if view.Trouble() != nil || !c.Survey.Market.Loaded(state) {
-		return
-	}
-	// Nodes first: a pod that is bound in between is then missed for one pass, instead of being counted twice.
-	in := c.Survey.Input(state, now)
-	in.Pods = view.Pending()
-	plan := planner.Solve(in)
-	c.waiting.Store(new(summarise(plan.Unplaced)))
-	err := c.Store.Update(ctx, func(tx *store.Tx) error {
-		buyer := purchase.NewBuyer(tx, now)
-		for _, wanted := range plan.Machines {
-			reason := fmt.Sprintf("for %d pending pods, such as %s/%s", len(wanted.Pods), wanted.Pods[0].Namespace, wanted.Pods[0].Name)
-			m, err := buyer.Buy(purchase.Order{Fleet: wanted.Fleet, Offer: *wanted.Offer, Reason: reason})
-			if err != nil {
-				return err
-			}
-			slog.Info("buying", "machine", m.Name, "type", m.InstanceType, "zone", m.Zone, "hourlyCost", m.HourlyCost, "reason", reason)
+// giveUp fails the empty machines that pods have waited for until the deadline, so that others are bought in their place.
+func (c *Controller) giveUp(ctx context.Context) error {
+	state, now, view := c.Store.State(), time.Now(), c.Survey.View
+	for _, m := range records.Running(state) {
+		node := view.NodeOf(m)
+		if m.SelfManaged() || m.Phase != api.Ready || m.Resumes > 0 || now.Before(m.JoinBy) || !kube.NodeReady(node) || !capacity.Awaited(state, m) {
+			continue
 		}
-		return nil
-	})
-	if err != nil && ctx.Err() == nil {
-		slog.Warn("the plan was not carried out", "error", err)
+		lack := capacity.Lacks(m, node)
+		if lack == "" || slices.ContainsFunc(view.PodsOn(m.Name), drain.Movable) {
+			continue
+		}
+		removal := api.Removal{Reason: fmt.Sprintf("not usable after %s: %s", api.Duration(m.JoinBy.Sub(m.Started())), lack), Failed: true}
+		if err := c.Store.Update(ctx, func(tx *store.Tx) error {
+			records.EditMachine(tx, m, func(m *api.Machine) { lifecycle.Remove(m, removal, now) })
+			return nil
+		}); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
-func summarise(unplaced []planner.Unplaced) []api.Waiting {
-	waiting := []api.Waiting{}
-	for _, u := range unplaced {
-		workload := planner.Workload(u.Pod)
-		if i := slices.IndexFunc(waiting, func(w api.Waiting) bool { return w.Workload == workload && w.Reason == u.Reason }); i >= 0 {
-			waiting[i].Count++
-		} else {
-			waiting = append(waiting, api.Waiting{Workload: workload, Count: 1, Reason: u.Reason})
+// outcome is a plan as far as it was carried out.
+type outcome struct {
+	bought   []*api.Machine
+	places   map[api.MachineName][]*corev1.Pod
+	unplaced []planner.Unplaced
+}
+
+// carryOut passes over an order that the latest records refuse, so that it holds up no other.
+func carryOut(tx *store.Tx, plan planner.Plan, now time.Time) outcome {
+	done := outcome{places: map[api.MachineName][]*corev1.Pod{}, unplaced: slices.Clone(plan.Unplaced)}
+	maps.Copy(done.places, plan.Placed)
+	if len(plan.Machines) == 0 {
+		return done
+	}
+	buyer := purchase.NewBuyer(tx, now)
+	for _, wanted := range plan.Machines {
+		m, err := buyer.Buy(purchase.Order{Fleet: wanted.Fleet, Offer: *wanted.Offer, Reason: reasonFor(wanted.Pods), Pods: wanted.Pods})
+		if err == nil {
+			done.bought, done.places[m.Name] = append(done.bought, m), wanted.Pods
+			continue
+		}
+		for _, pod := range wanted.Pods {
+			done.unplaced = append(done.unplaced, planner.Unplaced{Pod: pod, Reason: err.Error()})
 		}
 	}
-	return waiting
+	return done
+}
+
+func reasonFor(pods []*corev1.Pod) string {
+	first := planner.Workload(pods[0])
+	switch {
+	case len(pods) == 1:
+		return "for 1 pod of " + first
+	case slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return planner.Workload(pod) != first }):
+		return fmt.Sprintf("for %d pods of %s and other workloads", len(pods), first)
+	}
+	return fmt.Sprintf("for %d pods of %s", len(pods), first)
 }

@@ -1,0 +1,109 @@
+package kube
+
+import (
+	"reflect"
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// mostSiblings bounds the trimmer's memory in a cluster where owners come and go.
+const mostSiblings = 4096
+
+// trimmer drops what no decision reads. That is most of an object's size, and includes secrets in environment
+// variables. What is left of a pod is mostly the same as in its siblings, so they share it.
+type trimmer struct {
+	mu       sync.Mutex
+	siblings map[types.UID]*corev1.Pod
+}
+
+func newTrimmer() *trimmer { return &trimmer{siblings: map[types.UID]*corev1.Pod{}} }
+
+// trim may be given its own result again, so it writes to nothing that pods share.
+func (t *trimmer) trim(obj any) (any, error) {
+	if meta, ok := obj.(metav1.Object); ok {
+		meta.SetManagedFields(nil)
+		if _, applied := meta.GetAnnotations()[corev1.LastAppliedConfigAnnotation]; applied {
+			delete(meta.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+		}
+	}
+	switch o := obj.(type) {
+	case *corev1.Node:
+		o.Status.Images = nil
+	case *corev1.Pod:
+		return t.trimPod(*o), nil
+	case *appsv1.DaemonSet:
+		trimSpec(&o.Spec.Template.Spec)
+	case *appsv1.Deployment:
+		trimSpec(&o.Spec.Template.Spec)
+	case *appsv1.ReplicaSet:
+		trimSpec(&o.Spec.Template.Spec)
+	case *appsv1.StatefulSet:
+		trimSpec(&o.Spec.Template.Spec)
+	case *batchv1.Job:
+		trimSpec(&o.Spec.Template.Spec)
+	}
+	return obj, nil
+}
+
+func (t *trimmer) trimPod(pod corev1.Pod) *corev1.Pod {
+	trimSpec(&pod.Spec)
+	status := corev1.PodStatus{Phase: pod.Status.Phase, NominatedNodeName: pod.Status.NominatedNodeName}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady || c.Type == corev1.PodScheduled && pod.Spec.NodeName == "" {
+			status.Conditions = append(status.Conditions, c)
+		}
+	}
+	pod.Status = status
+	owner := metav1.GetControllerOfNoCopy(&pod)
+	if owner == nil {
+		return &pod
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if sibling := t.siblings[owner.UID]; sibling != nil {
+		share(&pod.Labels, sibling.Labels)
+		share(&pod.Annotations, sibling.Annotations)
+		share(&pod.OwnerReferences, sibling.OwnerReferences)
+		share(&pod.Spec.Containers, sibling.Spec.Containers)
+		share(&pod.Spec.InitContainers, sibling.Spec.InitContainers)
+		share(&pod.Spec.Volumes, sibling.Spec.Volumes)
+		share(&pod.Spec.Tolerations, sibling.Spec.Tolerations)
+		share(&pod.Spec.NodeSelector, sibling.Spec.NodeSelector)
+		share(&pod.Spec.Affinity, sibling.Spec.Affinity)
+		share(&pod.Spec.TopologySpreadConstraints, sibling.Spec.TopologySpreadConstraints)
+	} else if len(t.siblings) == mostSiblings {
+		clear(t.siblings)
+	}
+	t.siblings[owner.UID] = new(pod)
+	return &pod
+}
+
+func share[T any](own *T, others T) {
+	if reflect.DeepEqual(*own, others) {
+		*own = others
+	}
+}
+
+func trimSpec(spec *corev1.PodSpec) {
+	spec.InitContainers, spec.Containers = trimContainers(spec.InitContainers), trimContainers(spec.Containers)
+	spec.EphemeralContainers, spec.SecurityContext = nil, nil
+	var volumes []corev1.Volume
+	for _, v := range spec.Volumes {
+		if v.Projected == nil && v.Secret == nil && v.ConfigMap == nil && v.DownwardAPI == nil {
+			volumes = append(volumes, v)
+		}
+	}
+	spec.Volumes = volumes
+}
+
+func trimContainers(containers []corev1.Container) (trimmed []corev1.Container) {
+	for _, c := range containers {
+		trimmed = append(trimmed, corev1.Container{Name: c.Name, Image: c.Image, Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy})
+	}
+	return trimmed
+}
