@@ -82,7 +82,7 @@ func (s *Survey) Promised(state *store.State, now time.Time) planner.Input {
 
 func (s *Survey) rooms(state *store.State, now time.Time, buying bool) *Outlook {
 	o := &Outlook{Input: planner.Input{
-		Scheduling: records.SettingsOf(state).Scheduling, Images: s.Images.Of, Namespaces: kube.All[corev1.Namespace](s.namespaces),
+		Scheduling: records.SettingsOf(state).Scheduling, Images: s.images, Namespaces: kube.All[corev1.Namespace](s.namespaces),
 		Storage: planner.Storage{
 			Claims: kube.All[corev1.PersistentVolumeClaim](s.claims), Volumes: kube.All[corev1.PersistentVolume](s.volumes),
 			Classes: kube.Sorted(kube.All[storagev1.StorageClass](s.classes)), CSINodes: kube.All[storagev1.CSINode](s.csiNodes),
@@ -106,6 +106,20 @@ func (s *Survey) rooms(state *store.State, now time.Time, buying bool) *Outlook 
 		o.deal(state, now)
 	}
 	return o
+}
+
+// images takes a running pod's own node as proof of where it runs, when the registry does not say.
+func (s *Survey) images(pod *corev1.Pod) planner.Images {
+	found := s.Images.Of(pod)
+	if found.Unknown == "" {
+		return found
+	}
+	if live := s.View.Pod(pod.Namespace, pod.Name); live != nil {
+		if node := s.View.Node(api.MachineName(live.Spec.NodeName)); node != nil && node.Labels[corev1.LabelArchStable] != "" {
+			return planner.Images{Archs: []api.Arch{api.Arch(node.Labels[corev1.LabelArchStable])}}
+		}
+	}
+	return found
 }
 
 func (s *Survey) addPools(o *Outlook, state *store.State, now time.Time) {

@@ -81,6 +81,9 @@ func (s *Survey) addNodes(o *Outlook, state *store.State, pods []*corev1.Pod, no
 			}
 		case node != nil:
 			n.Closed = closed(node) || m.Outgoing() || m.Notice != nil
+			if kube.HasTaint(node, api.FenceTaint) {
+				n.Node = withoutTaints(node, m, now)
+			}
 		default:
 			continue
 		}
@@ -124,7 +127,7 @@ func withoutTaints(node *corev1.Node, m *api.Machine, now time.Time) *corev1.Nod
 	inTime := m.Phase.Starting() || now.Before(Deadline(m))
 	settled := *node
 	settled.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool {
-		return t.Key == api.StartupTaint.Key || inTime && passing(t, m)
+		return t.Key == api.StartupTaint.Key || t.Key == api.FenceTaint.Key || inTime && passing(t, m)
 	})
 	return &settled
 }
