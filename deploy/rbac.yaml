@@ -57,10 +57,10 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [drover]
     verbs: [get, create, patch, delete]
-  # Say on a pod or a node what was decided.
+  # Say on a pod or a node what was decided, and show the Events of a node.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [list, create, patch]
   # Lift the startup taint, cordon, and remove the Node of a deleted machine.
   - apiGroups: [""]
     resources: [nodes]
