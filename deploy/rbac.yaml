@@ -74,6 +74,22 @@ rules:
     resources: [endpointslices]
     resourceNames: [kubernetes]
     verbs: [get]
+  # Show a cloud machine's public address on its Node.
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
+  # See whether network policies must be enforced.
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
+  # Let `drover doctor` read how Services and the pod network are set up.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kube-proxy, kube-flannel-cfg, calico-config]
+    verbs: [get]
+  - apiGroups: [crd.projectcalico.org]
+    resources: [ippools]
+    verbs: [list]
   # Get kubelets their certificates.
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
@@ -94,6 +110,41 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: drover-coordinator
+subjects:
+  - kind: ServiceAccount
+    name: drover-coordinator
+    namespace: drover-system
+---
+# `drover doctor --live` runs an unprivileged pod here.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: drover-doctor
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: drover-doctor
+  namespace: drover-doctor
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, get, delete]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: drover-doctor
+  namespace: drover-doctor
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: drover-doctor
 subjects:
   - kind: ServiceAccount
     name: drover-coordinator

@@ -19,7 +19,6 @@ import (
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/deploy"
-	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/certs"
 	"drover.dev/drover/pkg/wake"
 )
@@ -52,7 +51,7 @@ func (h *Webhook) Install(ctx context.Context) {
 	var due time.Time
 	wake.Loop(ctx, 5*time.Second, func(ctx context.Context) {
 		state := h.Store.State()
-		servers, ca, on := records.ClusterOf(state).Servers, h.CA.PEM(), api.Placement{}.Admits()
+		servers, ca, on := records.ClusterOf(state).Servers, h.CA.PEM(), records.SettingsOf(state).Scheduling.Admits()
 		wanted := fmt.Sprint(servers, string(ca), on)
 		if wanted == installed && time.Now().Before(due) {
 			return

@@ -100,7 +100,7 @@ func (c *Controller) bindable(in planner.Input, i int, node *corev1.Node, b *bin
 	pods := slices.DeleteFunc(slices.Clone(promised.Promised), func(pod *corev1.Pod) bool {
 		return !kube.Unschedulable(pod) || b.declined[pod.UID] || planner.NeedsScheduler(pod, in.Storage) != ""
 	})
-	if len(pods) == 0 || !(api.Placement{}).Binds() || promised.Closed || !kube.NodeReady(node) {
+	if len(pods) == 0 || !in.Scheduling.Binds() || promised.Closed || !kube.NodeReady(node) {
 		return nil
 	}
 	open := *node
@@ -134,7 +134,7 @@ func (c *Controller) facts(state *store.State, in planner.Input, promised planne
 	if capacity.SharesMove(state, m) {
 		f.podsComing = f.podsComing || slices.ContainsFunc(promised.Pods, func(pod *corev1.Pod) bool { return capacity.IsStandIn(pod, promised) })
 	}
-	f.podsComing = f.podsComing && (api.Placement{}).Binds()
+	f.podsComing = f.podsComing && in.Scheduling.Binds()
 	f.peersBooting = c.peersBooting(in, promised)
 	return f
 }
