@@ -28,6 +28,8 @@ import (
 const (
 	// longestBatch bounds the wait in a steady stream of new pods and workloads.
 	longestBatch = 5 * time.Second
+	// breath follows each plan, whose own commit asks for the next.
+	breath = 25 * time.Millisecond
 	// lookAgain is how often pods are planned again when nothing has been seen to change. It is also how long a change
 	// among the nodes alone may go unanswered while no machine is on its way.
 	lookAgain = 3 * time.Second
@@ -83,7 +85,17 @@ func (c *Controller) pass(ctx context.Context, events record.EventRecorder) erro
 	state, now := c.Store.State(), time.Now()
 	outlook := c.Survey.Outlook(state, now)
 	outlook.Pods = slices.DeleteFunc(outlook.Pods, c.Survey.Images.Asking)
-	plan := purchase.Plan(state, outlook.Input)
+	kept := outlook.Input
+	kept.Nodes = slices.Clone(kept.Nodes)
+	for i, node := range kept.Nodes {
+		kept.Nodes[i].Pods, kept.Nodes[i].Promised = slices.Concat(node.Pods, node.Promised), nil
+	}
+	plan := purchase.Plan(state, kept)
+	for _, node := range outlook.Nodes {
+		if name := api.MachineName(node.Name); len(node.Promised) > 0 {
+			plan.Placed[name] = append(plan.Placed[name], node.Promised...)
+		}
+	}
 	var done outcome
 	err := c.Store.Update(ctx, func(tx *store.Tx) error {
 		done = carryOut(tx, plan, now)
@@ -98,6 +110,7 @@ func (c *Controller) pass(ctx context.Context, events record.EventRecorder) erro
 	}
 	latest := judge(c.Store.State(), outlook, done, plan.Notes)
 	latest.announce(events, c.verdicts.Swap(latest))
+	wake.Sleep(ctx, breath)
 	return nil
 }
 
