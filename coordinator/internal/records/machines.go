@@ -99,6 +99,9 @@ func NewAdmitter(tx *store.Tx) *Admitter {
 	for _, m := range Living(tx.State) {
 		a.taken[m.OverlayIP] = true
 	}
+	for _, address := range StrayAddresses(tx.State) {
+		a.taken[address] = true
+	}
 	return a
 }
 

@@ -72,6 +72,11 @@ func (a *Agents) Start(ctx context.Context, spec backend.Spec) (backend.Addresse
 	return addresses, err
 }
 
+// Restore is Start, as there is no disk.
+func (a *Agents) Restore(ctx context.Context, spec backend.Spec, _ backend.SnapshotID) (backend.Addresses, error) {
+	return a.Start(ctx, spec)
+}
+
 // PowerOff stops a server's agent, and its Node turns NotReady.
 func (a *Agents) PowerOff(_ context.Context, name string) error {
 	a.mu.Lock()
