@@ -17,9 +17,6 @@ import (
 	kyaml "sigs.k8s.io/yaml"
 )
 
-// MaxSize is the most that one file may hold.
-const MaxSize = 256 << 20
-
 // Document is one object.
 type Document struct {
 	// Source is the file and the line at which the object starts.

@@ -11,22 +11,23 @@ import (
 // Admit rechecks pods against one node of the Input, in order, leaving room for the daemons that are not there yet.
 // The Input's own Pods, Pools and promises play no part.
 func Admit(in Input, name api.MachineName, pods []*corev1.Pod) (fit []*corev1.Pod, refused []Unplaced) {
-	i := slices.IndexFunc(in.Nodes, func(n Node) bool { return n.Name == string(name) })
-	var r room
-	if i >= 0 {
-		r = newRoom(in.Nodes[i].Node, in.Nodes[i].Pods, in.Daemons)
-	}
-	for _, pod := range pods {
-		n, cause := need{pod: pod, requests: requestsOf(pod)}, "the node is gone"
-		if i >= 0 {
-			cause = r.refusal(n, false)
-		}
-		if cause != "" {
-			refused = append(refused, Unplaced{Pod: pod, Reason: cause})
+	s, groups := newSolver(in, pods)
+	h := s.host(string(name))
+	for i, pod := range pods {
+		var cause string
+		switch g := groups[i]; {
+		case h == nil:
+			cause = "the node is gone"
+		case g.held != "":
+			cause = g.held
+		case s.refusal(g, h) != "":
+			cause = "the node is one " + s.refusal(g, h)
+		default:
+			s.occupy(g, h)
+			fit = append(fit, pod)
 			continue
 		}
-		r.free.take(n.requests)
-		fit = append(fit, pod)
+		refused = append(refused, Unplaced{Pod: pod, Reason: cause})
 	}
 	return fit, refused
 }
@@ -56,36 +57,3 @@ func NeedsScheduler(pod *corev1.Pod, storage Storage) string {
 	}
 	return ""
 }
-
-func hasRequiredPeers(pod *corev1.Pod) bool {
-	hard := func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.DoNotSchedule }
-	return slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, hard) || len(affinityTerms(pod))+len(antiAffinityTerms(pod)) > 0
-}
-
-func affinityTerms(pod *corev1.Pod) []corev1.PodAffinityTerm {
-	if a := pod.Spec.Affinity; a != nil && a.PodAffinity != nil {
-		return a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	return nil
-}
-
-func antiAffinityTerms(pod *corev1.Pod) []corev1.PodAffinityTerm {
-	if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
-		return a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	return nil
-}
-
-// claimName returns the claim behind a volume, or "" when it has none.
-func claimName(pod *corev1.Pod, volume *corev1.Volume) string {
-	switch {
-	case volume.PersistentVolumeClaim != nil:
-		return volume.PersistentVolumeClaim.ClaimName
-	case volume.Ephemeral != nil:
-		return pod.Name + "-" + volume.Name
-	}
-	return ""
-}
-
-// NamesArch reports whether the pod itself says which architectures it runs on.
-func NamesArch(pod *corev1.Pod) bool { return namesArch(pod) }

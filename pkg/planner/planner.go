@@ -63,7 +63,7 @@ type Pool struct {
 // Images says where all the images of a pod can run.
 type Images struct {
 	Archs []api.Arch
-	// Unknown says why the images could not be inspected. Such a pod is bought amd64, and uses any existing node.
+	// Unknown says why the images could not be inspected. They are then taken to be amd64.
 	Unknown string
 }
 

@@ -1,199 +1,263 @@
 package planner
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"drover.dev/drover/pkg/api"
 )
 
-type need struct {
-	pod      *corev1.Pod
-	requests amounts
-	// alone is the price of the pod's share of the cheapest offer that holds it.
-	alone float64
+// mostRounds bounds how often the pods that are left over are planned again. Nearly all plans take one round.
+const mostRounds = 12
+
+// solver is one call's view of the Input.
+type solver struct {
+	in      Input
+	storage *storage
+	dims    dimensions
+	onePod  vector
+	// shortOf describes the nodes that lack each dimension.
+	shortOf []string
+
+	groups, daemons []*group
+	filters         map[string]*filter
+	// looksAt holds the node labels that some filter reads.
+	looksAt map[string]bool
+	peers   peers
+	// aloof holds the running pods that have anti-affinity.
+	aloof []resident
+
+	hosts  []*host
+	byName map[string]*host
+	sites  []*site
+	named  int
+	notes  map[*corev1.Pod]string
 }
 
-type choice struct {
-	pool  *Pool
-	offer *api.Offer
-	room
-}
-
-// Solve fills existing nodes, then buys one machine at a time: the one that gives the most for its price.
+// Solve uses the room on the Input's nodes, and buys the cheapest machines that it finds for the other pods.
+//
+// With all those machines present, there is an order in which kube-scheduler accepts every pod where the plan has it.
 func Solve(in Input) Plan {
-	plan := Plan{Placed: map[api.MachineName][]*corev1.Pod{}}
-	needs := make([]need, len(in.Pods))
-	for i, pod := range in.Pods {
-		needs[i] = need{pod: pod, requests: requestsOf(pod)}
-	}
-	slices.SortStableFunc(needs, func(a, b need) int {
-		return cmp.Or(cmp.Compare(b.requests[corev1.ResourceCPU], a.requests[corev1.ResourceCPU]),
-			cmp.Compare(b.requests[corev1.ResourceMemory], a.requests[corev1.ResourceMemory]))
-	})
-	for _, node := range in.Nodes {
-		if node.Closed || len(needs) == 0 {
-			continue
-		}
-		var taken []need
-		if taken, needs = fill(newRoom(node.Node, node.Pods, in.Daemons), needs, false); len(taken) > 0 {
-			plan.Placed[api.MachineName(node.Name)] = podsOf(taken)
+	pods, promised := withPromised(in)
+	s, groups := newSolver(in, pods)
+	for _, pod := range pods {
+		if h := s.nominated(pod); h != nil {
+			s.dims.charge(s.free(h), requestOf(pod), -1)
 		}
 	}
-	in.Pools = slices.Clone(in.Pools)
-	choices := choicesOf(in)
-	price(needs, choices)
-	for len(needs) > 0 {
-		best := pick(in, choices, needs)
-		if best == nil {
+	kept := s.keepPromises(pods, groups, promised)
+	for i, pod := range pods {
+		if i >= len(kept) || !kept[i] {
+			groups[i].waiting = append(groups[i].waiting, pod)
+		}
+	}
+	if s.anyWaiting() {
+		s.addSites()
+	}
+	for round := 0; round < mostRounds && s.anyWaiting(); round++ {
+		if !s.round(round > 0) && round > 0 {
 			break
 		}
-		var taken []need
-		taken, needs = fill(best.clone(), needs, true)
-		best.pool.Used, in.Used = best.pool.Used.With(best.offer), in.Used.With(best.offer)
-		plan.Machines = append(plan.Machines, Machine{Fleet: best.pool.Fleet, Offer: best.offer, Pods: podsOf(taken)})
 	}
-	for _, n := range needs {
-		plan.Unplaced = append(plan.Unplaced, Unplaced{Pod: n.pod, Reason: explain(in, choices, n)})
+	return s.plan()
+}
+
+// withPromised lists every pod to plan once, the promised ones first, and the index of the node that each was promised.
+func withPromised(in Input) (pods []*corev1.Pod, nodes []int) {
+	listed := map[types.NamespacedName]bool{}
+	for i, n := range in.Nodes {
+		for _, pod := range n.Promised {
+			if name := (types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}); !listed[name] {
+				listed[name], pods, nodes = true, append(pods, pod), append(nodes, i)
+			}
+		}
+	}
+	if pods == nil {
+		return in.Pods, nil
+	}
+	for _, pod := range in.Pods {
+		if !listed[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] {
+			pods = append(pods, pod)
+		}
+	}
+	return pods, nodes
+}
+
+// newSolver also returns the group of each pod.
+func newSolver(in Input, pods []*corev1.Pod) (*solver, []*group) {
+	in.Pools = slices.Clone(in.Pools)
+	s := &solver{
+		in: in, storage: newStorage(in.Storage), dims: dimensions{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods},
+		filters: map[string]*filter{}, looksAt: map[string]bool{}, notes: map[*corev1.Pod]string{},
+		peers: peers{byKey: map[string]*tally{}, namespaces: indexed(in.Namespaces, (*corev1.Namespace).GetName)},
+	}
+	s.addHosts()
+	grouper, groups := s.newGrouper(pods), make([]*group, len(pods))
+	for i, pod := range pods {
+		groups[i] = grouper.of(pod)
+	}
+	for _, pod := range in.Daemons {
+		s.daemons = append(s.daemons, &group{pod: pod, request: requestOf(pod)})
+	}
+	s.onePod = s.dims.charge(s.dims.zero(), request{}, 1)
+	for _, name := range s.dims {
+		s.shortOf = append(s.shortOf, shortOf(name))
+	}
+	for _, g := range slices.Concat(s.groups, s.daemons) {
+		g.size, g.wishes = s.dims.charge(s.dims.zero(), g.request, 1), s.wishesOf(g)
+	}
+	for _, g := range s.groups {
+		g.rules = s.rulesOf(g)
+	}
+	for _, g := range s.daemons {
+		g.apart = s.antiAffinityOf(g.pod)
+	}
+	s.countResidents()
+	return s, groups
+}
+
+func (s *solver) anyWaiting() bool {
+	return slices.ContainsFunc(s.groups, func(g *group) bool { return len(g.waiting) > 0 && g.held == "" })
+}
+
+func (s *solver) keepPromises(pods []*corev1.Pod, groups []*group, nodes []int) (kept []bool) {
+	var moves []move
+	for i, node := range nodes {
+		moves = append(moves, move{group: groups[i], host: s.hosts[node]})
+	}
+	kept = make([]bool, len(moves))
+	for _, i := range s.carryOut(moves) {
+		kept[i] = true
+		s.give(groups[i], moves[i].host, pods[i])
+	}
+	return kept
+}
+
+// round drafts a place for the waiting pods, buys the machines, and then checks each move against the machines that
+// were really bought. It reports whether any pod got a place.
+func (s *solver) round(relaxed bool) bool {
+	s.restock()
+	before := make([]census, len(s.peers.tallies))
+	for i, t := range s.peers.tallies {
+		before[i] = t.clone()
+	}
+	undo := func(moves []move) {
+		for i, t := range s.peers.tallies {
+			t.census = before[i].clone()
+		}
+		for _, m := range moves {
+			if m.host != nil {
+				m.host.free.add(m.group.size, 1)
+			}
+		}
+	}
+	d := draft{solver: s, relaxed: relaxed, opened: map[*tally]int{}}
+	d.run()
+	undo(d.moves)
+	bought, moves := s.buy(d.parcels), d.moves
+	for i, m := range moves {
+		if m.parcel != nil && m.copy < len(m.parcel.hosts) {
+			moves[i].host = m.parcel.hosts[m.copy]
+		}
+	}
+	for {
+		for _, h := range bought {
+			s.start(h)
+		}
+		made, used := make([]move, 0, len(moves)), map[*host]bool{}
+		for _, i := range s.carryOut(moves) {
+			made, used[moves[i].host] = append(made, moves[i]), true
+		}
+		// A machine that got no pod is not bought, and then is no domain of a spread either.
+		wanted := len(bought)
+		if bought, moves = slices.DeleteFunc(bought, func(h *host) bool { return !used[h] }), made; len(bought) == wanted {
+			break
+		}
+		undo(moves)
+	}
+	for _, m := range moves {
+		s.give(m.group, m.host, m.group.waiting[0])
+		m.group.waiting = m.group.waiting[1:]
+	}
+	for _, h := range bought {
+		s.pay(h)
+	}
+	return len(moves) > 0
+}
+
+// start makes an empty node of a machine that is bought.
+func (s *solver) start(h *host) {
+	if h.free = slices.Clone(h.bought.free); len(s.peers.tallies) == 0 {
+		return
+	}
+	s.named++
+	s.locate(h, unnamed+strconv.Itoa(s.named))
+	for _, daemon := range h.bought.site.residents {
+		daemon.enter(&h.place)
+	}
+}
+
+// carryOut makes the moves that the scheduler would accept, and returns their indices. A move that is refused is tried
+// again after the others.
+func (s *solver) carryOut(moves []move) (made []int) {
+	waiting := make([]int, 0, len(moves))
+	for i, m := range moves {
+		if m.host != nil && !m.host.closed && m.group.held == "" {
+			waiting = append(waiting, i)
+		}
+	}
+	for before := -1; before < len(made); {
+		before = len(made)
+		waiting = slices.DeleteFunc(waiting, func(i int) bool {
+			if s.refusal(moves[i].group, moves[i].host) != "" {
+				return false
+			}
+			s.occupy(moves[i].group, moves[i].host)
+			made = append(made, i)
+			return true
+		})
+	}
+	return made
+}
+
+func (s *solver) give(g *group, h *host, pod *corev1.Pod) {
+	h.given = append(h.given, pod)
+	if note := g.note(&h.place); note != "" {
+		s.notes[pod] = note
+	}
+}
+
+// pay counts a machine against the limits. One that lost some of its pods is swapped for a smaller one first.
+func (s *solver) pay(h *host) {
+	was := h.bought
+	taken := slices.Clone(was.free).add(h.free, -1)
+	if c := was.site.cheapest(taken); c.price < was.price && c.offer.CPU <= was.offer.CPU && c.offer.GPUs <= was.offer.GPUs {
+		h.bought, h.free = c, slices.Clone(c.free).add(taken, -1)
+	}
+	pool := &s.in.Pools[was.site.pool]
+	pool.Used, s.in.Used = pool.Used.With(h.bought.offer), s.in.Used.With(h.bought.offer)
+	s.hosts = append(s.hosts, h)
+}
+
+func (s *solver) plan() Plan {
+	plan := Plan{Placed: map[api.MachineName][]*corev1.Pod{}, Notes: s.notes}
+	for _, h := range s.hosts {
+		if h.bought != nil {
+			plan.Machines = append(plan.Machines, Machine{Fleet: s.in.Pools[h.bought.site.pool].Fleet, Offer: h.bought.offer, Pods: h.given})
+		} else if len(h.given) > 0 {
+			plan.Placed[api.MachineName(h.node.Name)] = h.given
+		}
+	}
+	for _, g := range s.groups {
+		if len(g.waiting) > 0 {
+			reason, removed := s.explain(g)
+			for _, pod := range g.waiting {
+				plan.Unplaced = append(plan.Unplaced, Unplaced{Pod: pod, Reason: reason, Removed: removed})
+			}
+		}
 	}
 	return plan
-}
-
-func choicesOf(in Input) []choice {
-	var choices []choice
-	for i := range in.Pools {
-		pool := &in.Pools[i]
-		for j := range pool.Offers {
-			offer := &pool.Offers[j]
-			node := &corev1.Node{
-				ObjectMeta: metav1.ObjectMeta{Labels: api.NodeLabels(offer, pool.Fleet, pool.Labels)},
-				Spec:       corev1.NodeSpec{Taints: api.NodeTaints(pool.Taints)},
-				Status:     corev1.NodeStatus{Allocatable: in.Scheduling.Allocatable(offer)},
-			}
-			choices = append(choices, choice{pool: pool, offer: offer, room: newRoom(node, nil, in.Daemons)})
-		}
-	}
-	return choices
-}
-
-func price(needs []need, choices []choice) {
-	for i := range needs {
-		n := &needs[i]
-		for _, c := range choices {
-			if !c.admits(*n, true) {
-				continue
-			}
-			var share float64
-			for name, amount := range n.requests {
-				share = max(share, float64(amount)/float64(max(c.free[name], 1)))
-			}
-			if cost := share * c.offer.HourlyCost.Float(); n.alone == 0 || cost < n.alone {
-				n.alone = cost
-			}
-		}
-	}
-}
-
-func pick(in Input, choices []choice, needs []need) (best *choice) {
-	var bestValue float64
-	for i := range choices {
-		c := &choices[i]
-		if c.soldOutOrLimited(in) != "" {
-			continue
-		}
-		taken, _ := fill(c.clone(), needs, true)
-		var worth float64
-		for _, n := range taken {
-			worth += n.alone
-		}
-		if value := worth / c.offer.HourlyCost.Float(); len(taken) > 0 && (best == nil || value > bestValue) {
-			best, bestValue = c, value
-		}
-	}
-	return best
-}
-
-func (c *choice) soldOutOrLimited(in Input) string {
-	if c.offer.SoldOut {
-		return "out of stock"
-	}
-	if limit := c.pool.Limits.Exceeded(c.pool.Used.With(c.offer)); limit != "" {
-		return fmt.Sprintf("over %s of Fleet %s", limit, c.pool.Fleet)
-	}
-	if limit := in.Limits.Exceeded(in.Used.With(c.offer)); limit != "" {
-		return fmt.Sprintf("over the cluster's %s", limit)
-	}
-	return ""
-}
-
-func (r room) admits(n need, buying bool) bool { return r.refusal(n, buying) == "" }
-
-func (r room) refusal(n need, buying bool) string {
-	switch {
-	case !r.free.holds(n.requests):
-		return "too small"
-	case !selects(n.pod, r.node):
-		return "not matching the pod's node selector or affinity"
-	case !tolerates(n.pod, r.node):
-		return "tainted"
-	case buying && r.node.Labels[corev1.LabelArchStable] != string(api.AMD64) && !namesArch(n.pod):
-		return "not amd64"
-	}
-	return ""
-}
-
-func namesArch(pod *corev1.Pod) bool {
-	if _, ok := pod.Spec.NodeSelector[corev1.LabelArchStable]; ok {
-		return true
-	}
-	a := pod.Spec.Affinity
-	if a == nil || a.NodeAffinity == nil || a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return false
-	}
-	return slices.ContainsFunc(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms, func(t corev1.NodeSelectorTerm) bool {
-		return slices.ContainsFunc(t.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return r.Key == corev1.LabelArchStable })
-	})
-}
-
-func fill(r room, needs []need, buying bool) (taken, left []need) {
-	for _, n := range needs {
-		if r.admits(n, buying) {
-			r.free.take(n.requests)
-			taken = append(taken, n)
-		} else {
-			left = append(left, n)
-		}
-	}
-	return taken, left
-}
-
-func podsOf(needs []need) []*corev1.Pod {
-	pods := make([]*corev1.Pod, len(needs))
-	for i, n := range needs {
-		pods[i] = n.pod
-	}
-	return pods
-}
-
-func explain(in Input, choices []choice, n need) string {
-	if len(choices) == 0 {
-		return "no Fleet has an offer: apply a Fleet"
-	}
-	var causes []string
-	counts := map[string]int{}
-	for _, c := range choices {
-		cause := cmp.Or(c.refusal(n, true), c.soldOutOrLimited(in))
-		if counts[cause]++; counts[cause] == 1 {
-			causes = append(causes, cause)
-		}
-	}
-	reason := fmt.Sprintf("none of %d offers can be bought for it", len(choices))
-	for _, cause := range causes {
-		reason += fmt.Sprintf("; %d %s", counts[cause], cause)
-	}
-	return reason
 }
