@@ -3,12 +3,10 @@ package commands
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"drover.dev/drover/cli/internal/credentials"
 	"drover.dev/drover/cli/internal/show"
 	"drover.dev/drover/pkg/api"
 )
@@ -31,7 +29,7 @@ func accountsCommand() *cobra.Command {
 		}),
 	}
 	addYesFlag(remove)
-	return group("accounts", "Manage the cloud accounts that Fleets buy from", addAccountCommand(),
+	return group("accounts", "Manage the cloud accounts that Fleets buy from", addAccountCommand(), keygenCommand(),
 		viewing(&cobra.Command{Use: "list", Short: "List the accounts", Args: cobra.NoArgs}, listAccounts, accountsPage), remove)
 }
 
@@ -40,27 +38,36 @@ func accountsPage(p *show.Page, accounts []api.Account) {
 		p.Line("No accounts yet: add one with `drover accounts add`.")
 		return
 	}
-	p.Row("ACCOUNT", "PROVIDER", "DISCOUNT", "ENDPOINT")
+	p.Row("ACCOUNT", "PROVIDER", "CREDENTIALS", "DISCOUNT", "ENDPOINT")
 	for _, a := range accounts {
-		p.Row(string(a.Name), string(a.Provider), fmt.Sprintf("%g%%", a.Discount), a.Endpoint)
+		kept := "sealed"
+		if a.Ambient {
+			kept = "ambient"
+		}
+		p.Row(string(a.Name), string(a.Provider), kept, fmt.Sprintf("%g%%", a.Discount), a.Endpoint)
 	}
 }
 
 func addAccountCommand() *cobra.Command {
 	var request api.AccountRequest
-	var file string
+	var source credentials.Source
 	cmd := &cobra.Command{
-		Use: "add NAME --provider hetzner", Short: "Add an account, or replace its credentials", Args: cobra.ExactArgs(1),
-		Long: "Add an account, or replace its credentials. They are checked with the cloud, stored sealed, and never shown.\n\n" +
-			"A Hetzner token is read from --credentials-file, or else from HCLOUD_TOKEN.",
-		RunE: online(func(ctx context.Context, c *call) error {
-			request.Name, request.Credentials.Token = api.AccountName(c.args[0]), os.Getenv("HCLOUD_TOKEN")
-			if file != "" {
-				secret, err := readSecret(c, file)
-				if err != nil {
-					return err
-				}
-				request.Credentials.Token = secret
+		Use: "add NAME --provider hetzner|aws|gcp", Short: "Add an account, or replace its credentials", Args: cobra.ExactArgs(1),
+		Long: `Add an account, or replace its credentials. They are checked with the cloud, stored sealed, and never shown.
+
+They are read from --credentials-file, or else from the environment:
+
+  hetzner  a file that holds the token                             HCLOUD_TOKEN
+  aws      the console's CSV, the CLI's JSON, or a profiles file   AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY
+  gcp      a service account's JSON key                            GOOGLE_APPLICATION_CREDENTIALS
+
+With --ambient nothing is stored: each coordinator uses what the cloud's own tools would find on its host.`,
+		RunE: online(func(ctx context.Context, c *call) (err error) {
+			request.Name, source.Stdin = api.AccountName(c.args[0]), c.cmd.InOrStdin()
+			if request.Ambient {
+				request.Profile = source.Profile
+			} else if request.Credentials, err = source.Read(request.Provider); err != nil {
+				return err
 			}
 			account, err := c.PutAccount(ctx, request)
 			if err != nil {
@@ -72,19 +79,33 @@ func addAccountCommand() *cobra.Command {
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&request.Provider), "provider", "", "hetzner")
-	flags.StringVar(&file, "credentials-file", "", "a file that holds the credentials, or - for standard input")
+	flags.StringVar((*string)(&request.Provider), "provider", "", "hetzner, aws or gcp")
+	flags.StringVar(&source.File, "credentials-file", "", "a file that holds the credentials, or - for standard input")
+	flags.BoolVar(&request.Ambient, "ambient", false, "store nothing, and use the credentials of the coordinator's host")
+	flags.StringVar(&source.Profile, "profile", "", "the AWS profile, in the file or on the coordinator's host")
+	flags.StringVar(&request.Project, "project", "", "the GCP project, when it is not that of the credentials")
 	flags.StringVar(&request.Endpoint, "endpoint", "", "URL of the cloud's API, when it is not the usual one")
+	flags.StringVar(&request.MetadataEndpoint, "metadata-endpoint", "", "URL of the machines' metadata service; goes with --endpoint on AWS and GCP")
 	flags.Float64Var(&request.Discount, "discount", 0, "percent to take off every price")
+	cmd.MarkFlagsMutuallyExclusive("ambient", "credentials-file")
 	cobra.CheckErr(cmd.MarkFlagRequired("provider"))
 	return cmd
 }
 
-func readSecret(c *call, path string) (string, error) {
-	read := func() ([]byte, error) { return os.ReadFile(path) }
-	if path == "-" {
-		read = func() ([]byte, error) { return io.ReadAll(c.cmd.InOrStdin()) }
+func keygenCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "keygen FILE", Short: "Make an SSH key pair for a Fleet's machines", Args: cobra.ExactArgs(1),
+		Long: "Make an SSH key pair in FILE and FILE.pub, and print the line for a Fleet's spec.template.sshKeys.\n\nThe private key never leaves this host.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			public, err := credentials.NewSSHKey(args[0])
+			if err != nil {
+				return err
+			}
+			type pair struct {
+				PrivateKeyFile string     `json:"privateKeyFile"`
+				PublicKey      api.SSHKey `json:"publicKey"`
+			}
+			return result(&call{cmd: cmd}, pair{args[0], public}, func(p *show.Page, made pair) { p.Line("%s", made.PublicKey) })
+		},
 	}
-	data, err := read()
-	return strings.TrimSpace(string(data)), err
 }

@@ -86,6 +86,10 @@ func notFound(name api.AccountName) error {
 	return api.Errorf(http.StatusNotFound, "there is no account %q: see `drover accounts list`", name)
 }
 
+func otherProvider(old *api.Account) error {
+	return api.Invalid("provider", "account %s is at %s: add the new one under another name", old.Name, old.Provider)
+}
+
 // Driver returns the account's driver, the same one until the account changes.
 func (a *Accounts) Driver(name api.AccountName) (cloud.Driver, error) {
 	r := table.Get(a.store.State(), name)
@@ -125,12 +129,15 @@ func (a *Accounts) Put(ctx context.Context, r api.AccountRequest) error {
 	if err := r.Validate(); err != nil {
 		return err
 	}
+	if old := Get(a.store.State(), r.Name); old != nil && old.Provider != r.Provider {
+		return otherProvider(old)
+	}
 	driver, err := a.open(r)
 	if err != nil {
 		return err
 	}
-	if _, err := driver.Regions(ctx); errors.Is(err, cloud.ErrDenied) {
-		return api.Invalid("credentials", "%v: check that they are complete and still valid", err)
+	if _, err := driver.Regions(ctx); errors.Is(err, cloud.ErrDenied) || errors.Is(err, cloud.ErrInvalid) {
+		return api.Invalid("credentials", "%v: check that they are complete, still valid, and allowed what deploy/policies lists", err)
 	} else if err != nil {
 		return api.Errorf(http.StatusBadGateway, "cannot check the account with %s: %v", r.Provider, err)
 	}
@@ -143,26 +150,29 @@ func (a *Accounts) Put(ctx context.Context, r api.AccountRequest) error {
 	}
 	return a.store.Update(ctx, func(tx *store.Tx) error {
 		if old := Get(tx.State, r.Name); old != nil && old.Provider != r.Provider {
-			return api.Invalid("provider", "account %s is at %s: add the new one under another name", r.Name, old.Provider)
+			return otherProvider(old)
 		}
 		table.Put(tx, r.Name, &record{Account: r.Account, Credentials: a.key.Seal(purpose(r.Name), plain)})
 		return nil
 	})
 }
 
-// checkSameAccount refuses credentials for another project. With those, the cloud would answer that our servers are
-// gone, and they would be forgotten while they still cost money.
+// checkSameAccount refuses credentials for another project. With those, the cloud would answer that our servers and
+// snapshots are gone, and they would be forgotten while they still cost money.
 func (a *Accounts) checkSameAccount(ctx context.Context, r api.AccountRequest, driver cloud.Driver) error {
 	state := a.store.State()
-	if !slices.ContainsFunc(records.Living(state), func(m *api.Machine) bool { return m.Account == r.Name && m.Server.ID != "" }) {
+	if !slices.ContainsFunc(records.Living(state), func(m *api.Machine) bool {
+		return m.Account == r.Name && (m.Server.ID != "" || m.Phase == api.Suspended)
+	}) {
 		return nil
 	}
-	servers, err := driver.List(ctx, Regions(state, r.Name))
-	if err != nil {
-		return api.Errorf(http.StatusBadGateway, "cannot list the account's servers: %v", err)
+	servers, serversErr := driver.List(ctx, Regions(state, r.Name))
+	snapshots, snapshotsErr := driver.ListSnapshots(ctx, Regions(state, r.Name))
+	if err := errors.Join(serversErr, snapshotsErr); err != nil {
+		return api.Errorf(http.StatusBadGateway, "cannot list what the account holds: %v", err)
 	}
-	if len(servers) == 0 {
-		return api.Invalid("credentials", "they show none of the servers of account %s: use the same project, or add this one under another name", r.Name)
+	if len(servers)+len(snapshots) == 0 {
+		return api.Invalid("credentials", "they show none of the machines of account %s: use the same project, or add this one under another name", r.Name)
 	}
 	return nil
 }

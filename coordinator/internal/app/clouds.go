@@ -2,6 +2,7 @@ package app
 
 import (
 	"drover.dev/drover/coordinator/internal/accounts"
+	"drover.dev/drover/coordinator/internal/ingress"
 	"drover.dev/drover/coordinator/internal/market"
 	"drover.dev/drover/coordinator/internal/orphans"
 )
@@ -17,5 +18,6 @@ func (a *App) wireClouds() error {
 	a.Market = market.New(a.Store, a.Accounts)
 	a.always = append(a.always, a.Market.Run)
 	a.leading = append(a.leading, (&orphans.Sweeper{Store: a.Store, View: a.View, Accounts: a.Accounts}).Run)
+	a.leading = append(a.leading, (&ingress.Controller{Store: a.Store, Accounts: a.Accounts}).Run, (&ingress.Addresser{Store: a.Store, View: a.View}).Run)
 	return nil
 }

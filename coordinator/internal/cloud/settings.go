@@ -25,11 +25,8 @@ type Needs struct {
 // NeedsOf returns a Fleet's needs.
 func NeedsOf(fleet *api.Fleet) Needs {
 	t := &fleet.Spec.Template.ServerTemplate
-	return Needs{DiskType: t.DiskType, DiskGiB: t.DiskGiB, SingleThreaded: t.SingleThreaded(), Subnets: t.Subnets, LoadBalancers: IngressOf(fleet).LoadBalancers}
+	return Needs{DiskType: t.DiskType, DiskGiB: t.DiskGiB, SingleThreaded: t.SingleThreaded(), Subnets: t.Subnets, LoadBalancers: fleet.Spec.Ingress.LoadBalancers}
 }
-
-// IngressOf returns what a Fleet lets in.
-func IngressOf(*api.Fleet) api.Ingress { return api.Ingress{} }
 
 // Disk returns the size of a boot disk that is billed apart.
 func (n Needs) Disk() int { return cmp.Or(n.DiskGiB, defaultDiskGiB) }

@@ -3,8 +3,10 @@ package market
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"sync"
 	"time"
 
@@ -19,9 +21,13 @@ import (
 const (
 	refreshEvery = 10 * time.Minute
 	retryEvery   = 15 * time.Second
+	// readTime bounds the reading of one list, which nothing is bought without when the coordinator starts.
+	readTime = 90 * time.Second
 	// Rest is how long an offer that was out of stock is passed over.
 	Rest = 3 * time.Minute
 )
+
+var retryPause = wake.Backoff{First: retryEvery, Longest: time.Minute}
 
 type place struct {
 	account api.AccountName
@@ -40,9 +46,10 @@ func places(fleet *api.Fleet) []place {
 }
 
 type priceList struct {
-	offers []api.Offer
-	err    error
-	due    time.Time
+	offers   []api.Offer
+	err      error
+	failures int
+	due      time.Time
 }
 
 // Market caches the price lists of the regions that Fleets use.
@@ -55,61 +62,83 @@ type Market struct {
 
 	mu      sync.Mutex
 	lists   map[place]priceList
+	reading map[place]bool
 	resting map[api.OfferKey]time.Time
 }
 
 // New returns an empty market.
 func New(s *store.Store, a *accounts.Accounts) *Market {
-	return &Market{store: s, accounts: a, lists: map[place]priceList{}, resting: map[api.OfferKey]time.Time{}}
+	return &Market{store: s, accounts: a, lists: map[place]priceList{}, reading: map[place]bool{}, resting: map[api.OfferKey]time.Time{}}
 }
 
-// Run keeps the price lists fresh.
+// Run keeps the price lists fresh. Each is read by itself, so that a cloud that hangs holds up no other.
 func (m *Market) Run(ctx context.Context) {
+	var reading sync.WaitGroup
+	defer reading.Wait()
 	wake.Loop(ctx, retryEvery, func(ctx context.Context) {
-		for _, fleet := range records.Fleets.All(m.store.State()) {
-			if _, err := m.Fetch(ctx, fleet); err != nil && ctx.Err() == nil {
-				slog.Debug("no price list", "fleet", fleet.Metadata.Name, "error", err)
+		now, fleets := time.Now(), records.Fleets.All(m.store.State())
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		for _, fleet := range fleets {
+			for _, at := range places(fleet) {
+				if now.Before(m.lists[at].due) || m.reading[at] {
+					continue
+				}
+				m.reading[at] = true
+				reading.Go(func() {
+					m.refresh(ctx, at, cloud.NeedsOf(fleet))
+					m.mu.Lock()
+					defer m.mu.Unlock()
+					delete(m.reading, at)
+				})
 			}
 		}
+		// A list that no Fleet uses is never renewed.
+		maps.DeleteFunc(m.lists, func(at place, list priceList) bool { return now.Sub(list.due) > refreshEvery && !m.reading[at] })
+		maps.DeleteFunc(m.resting, func(_ api.OfferKey, until time.Time) bool { return now.After(until) })
 	}, &m.store.Changed)
 }
 
 // Fetch returns everything on sale in a Fleet's regions, in the cloud's currency. It calls the cloud for the lists
-// that are due, and fails only for a region of which it has none.
+// that it lacks, and fails only if it cannot get one of those.
 func (m *Market) Fetch(ctx context.Context, fleet *api.Fleet) ([]api.Offer, error) {
 	var offers []api.Offer
-	var failure error
 	for _, at := range places(fleet) {
-		list := m.refresh(ctx, at, cloud.NeedsOf(fleet))
-		if offers = append(offers, list.offers...); list.offers == nil && list.err != nil {
-			failure = list.err
+		m.mu.Lock()
+		list := m.lists[at]
+		m.mu.Unlock()
+		if list.offers == nil {
+			if list = m.refresh(ctx, at, cloud.NeedsOf(fleet)); list.offers == nil && list.err != nil {
+				return nil, list.err
+			}
 		}
+		offers = append(offers, list.offers...)
 	}
-	return offers, failure
+	return offers, nil
 }
 
 func (m *Market) refresh(ctx context.Context, at place, needs cloud.Needs) priceList {
-	m.mu.Lock()
-	list := m.lists[at]
-	m.mu.Unlock()
-	if time.Now().Before(list.due) {
-		return list
-	}
+	ctx, cancel := context.WithTimeout(ctx, readTime)
+	defer cancel()
 	var offers []api.Offer
 	driver, err := m.accounts.Driver(at.account)
 	if err == nil {
 		offers, err = driver.Offers(ctx, at.region, needs)
 	}
+	defer m.Changed.Notify()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	list := m.lists[at]
 	if err == nil {
 		list = priceList{offers: offers, due: time.Now().Add(refreshEvery)}
 	} else {
+		if list.failures++; list.failures == 1 && !errors.Is(err, context.Canceled) {
+			slog.Warn("cannot read a price list", "account", at.account, "region", at.region, "error", err)
+		}
 		// The old prices stay: they are better than none.
-		list.err, list.due = err, time.Now().Add(retryEvery)
+		list.err, list.due = err, time.Now().Add(retryPause.Exact(list.failures))
 	}
-	m.mu.Lock()
 	m.lists[at] = list
-	m.mu.Unlock()
-	m.Changed.Notify()
 	return list
 }
 

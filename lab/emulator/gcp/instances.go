@@ -136,6 +136,9 @@ func (a *API) insertInstance(r *http.Request) (object, *refusal) {
 	if problem != nil {
 		return nil, problem
 	}
+	if _, free := a.server(r.PathValue("zone"), in.Name); free == nil {
+		return nil, exists("instances/" + in.Name)
+	}
 	fails := a.Strikes(func(f *emulator.Faults) *int { return &f.FailedCreates })
 	if fails {
 		spec.UserData = ""

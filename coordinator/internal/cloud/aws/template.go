@@ -136,7 +136,7 @@ func (r *region) check(ctx context.Context, f *cloud.Findings, fleet *api.Fleet,
 			_, err := r.namedGroup(ctx, vpc, name)
 			f.Note(fmt.Sprintf("spec.template.securityGroups[%d]", i), err)
 		}
-		for i, name := range cloud.IngressOf(fleet).LoadBalancers {
+		for i, name := range fleet.Spec.Ingress.LoadBalancers {
 			field := fmt.Sprintf("spec.ingress.loadBalancers[%d]", i)
 			if group, err := r.targetGroup(ctx, name); f.Note(field, err) && aws.ToString(group.VpcId) != vpc {
 				f.Add(field, "the target group is in %s, and the Fleet's machines in %s: name subnets of the first in spec.template.subnets", aws.ToString(group.VpcId), vpc)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
 	"sync"
 	"testing"
@@ -22,9 +23,12 @@ import (
 // exchange is one call that a driver made, and its answer.
 type exchange struct {
 	*http.Request
-	at          time.Time
 	sent, reply []byte
 	status      int
+}
+
+func (e exchange) isLaunch() bool {
+	return bytes.Contains(e.sent, []byte("Action=RunInstances")) || e.Method == http.MethodPost && slices.Contains([]string{"servers", "instances"}, path.Base(e.URL.Path))
 }
 
 // wire is an emulator that remembers its calls.
@@ -36,7 +40,7 @@ type wire struct {
 }
 
 func (w *wire) ServeHTTP(reply http.ResponseWriter, r *http.Request) {
-	e := exchange{Request: r, at: time.Now()}
+	e := exchange{Request: r}
 	e.sent, _ = io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(e.sent))
 	w.Emulated.ServeHTTP(reply, r)

@@ -1,7 +1,6 @@
 package contract
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net/url"
@@ -20,12 +19,11 @@ import (
 // lastLaunch returns what the latest create call sent.
 func (e *emulated) lastLaunch() string {
 	for _, call := range slices.Backward(e.cloud.calls()) {
-		if bytes.Contains(call.sent, []byte("Action=RunInstances")) {
-			form, _ := url.QueryUnescape(string(call.sent))
+		if sent := string(call.sent); call.isLaunch() && e.cloud.Provider == api.AWS {
+			form, _ := url.QueryUnescape(sent)
 			return form + "&"
-		}
-		if call.Method == "POST" && (strings.HasSuffix(call.URL.Path, "/servers") || strings.HasSuffix(call.URL.Path, "/instances")) {
-			return string(call.sent)
+		} else if call.isLaunch() {
+			return sent
 		}
 	}
 	return ""

@@ -129,7 +129,7 @@ func (d *Driver) Check(ctx context.Context, fleet *api.Fleet) error {
 		_, err := named(ctx, &d.firewalls, "firewall", name, d.client.Firewall.Get)
 		f.Note(fmt.Sprintf("spec.template.securityGroups[%d]", i), err)
 	}
-	for i, name := range cloud.IngressOf(fleet).LoadBalancers {
+	for i, name := range fleet.Spec.Ingress.LoadBalancers {
 		_, err := d.balancer(ctx, name)
 		f.Note(fmt.Sprintf("spec.ingress.loadBalancers[%d]", i), err)
 	}
