@@ -10,12 +10,23 @@ import (
 type Peer struct {
 	Name      api.MachineName  `json:"name"`
 	Key       api.WireGuardKey `json:"key"`
-	Endpoint  netip.AddrPort   `json:"endpoint,omitzero"`
 	OverlayIP netip.Addr       `json:"overlayIP"`
 	PodCIDR   netip.Prefix     `json:"podCIDR,omitzero"`
+	// Endpoint is where the coordinator, the cloud or the operator has seen the peer. Public says that it takes packets
+	// from anywhere.
+	Endpoint netip.AddrPort `json:"endpoint,omitzero"`
+	Public   bool           `json:"public,omitempty"`
+	// Addresses are the peer's other addresses. They rest on its own word, so they are used only once it has answered there.
+	Addresses []netip.Addr `json:"addresses,omitempty"`
+	Sites     []Site       `json:"sites,omitempty"`
+	// Relay means that every machine keeps a tunnel to the peer open, and may reach others through it.
+	Relay bool `json:"relay,omitempty"`
 	// Tunnelled are TCP services on the peer's own address, such as the API server, that are reached through the tunnel.
 	Tunnelled []netip.AddrPort `json:"tunnelled,omitempty"`
 }
+
+// Site names a network. Machines that share one may reach each other's private addresses.
+type Site string
 
 // PeerChanges turns one set of peers into the next.
 type PeerChanges struct {

@@ -1,62 +1,59 @@
 package overlay
 
 import (
-	"fmt"
 	"net"
 	"net/netip"
 	"slices"
 	"time"
 
-	"golang.zx2c4.com/wireguard/wgctrl"
 	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
 
+	"drover.dev/drover/agent/internal/paths"
 	"drover.dev/drover/pkg/agentapi"
+	"drover.dev/drover/pkg/api"
 )
 
-const (
-	// keepalive is under the 30 s after which many NATs forget a UDP flow.
-	keepalive = 25 * time.Second
-	// working is how old a handshake can be on a live path: WireGuard renews it every two minutes.
-	working = 3 * time.Minute
-)
+// keepalive is under the 30 s after which many NATs forget a UDP flow.
+const keepalive = 25 * time.Second
 
-func applyDevice(cfg Config) error {
-	client, err := wgctrl.New()
-	if err != nil {
-		return err
+func seenOn(device *wgtypes.Device) map[api.WireGuardKey]paths.Seen {
+	seen := make(map[api.WireGuardKey]paths.Seen, len(device.Peers))
+	for _, peer := range device.Peers {
+		endpoint := peer.Endpoint.AddrPort()
+		seen[api.WireGuardKey(peer.PublicKey.String())] = paths.Seen{
+			Endpoint: netip.AddrPortFrom(endpoint.Addr().Unmap(), endpoint.Port()), Handshake: peer.LastHandshakeTime, Rx: peer.ReceiveBytes, Tx: peer.TransmitBytes,
+		}
 	}
-	defer client.Close()
-	device, err := client.Device(Interface)
-	if err != nil {
-		return fmt.Errorf("read %s: %w", Interface, err)
-	}
-	if err := client.ConfigureDevice(Interface, deviceChanges(device, cfg, time.Now())); err != nil {
-		return fmt.Errorf("configure %s: %w", Interface, err)
-	}
-	return nil
+	return seen
 }
 
-func allowedIPs(peer agentapi.Peer) []string {
-	prefixes := []string{netip.PrefixFrom(peer.OverlayIP, 32).String()}
-	if peer.PodCIDR.IsValid() {
-		prefixes = append(prefixes, peer.PodCIDR.String())
+// ranges are what is routed to a peer, its tunnelled services apart.
+func (c Config) ranges(peer *agentapi.Peer) []netip.Prefix {
+	if peer.PodCIDR.IsValid() && c.podsRouted() {
+		return []netip.Prefix{single(peer.OverlayIP), peer.PodCIDR}
 	}
+	return []netip.Prefix{single(peer.OverlayIP)}
+}
+
+func (c Config) allowedIPs(peer *agentapi.Peer) []netip.Prefix {
+	prefixes := c.ranges(peer)
 	for _, service := range peer.Tunnelled {
-		prefixes = append(prefixes, netip.PrefixFrom(service.Addr(), 32).String())
+		prefixes = append(prefixes, single(service.Addr()))
 	}
-	slices.Sort(prefixes)
+	slices.SortFunc(prefixes, netip.Prefix.Compare)
 	return slices.Compact(prefixes)
 }
 
-// deviceChanges returns the least that makes the device match. An endpoint that works is left alone.
-func deviceChanges(device *wgtypes.Device, cfg Config, now time.Time) (changes wgtypes.Config) {
-	if device.PrivateKey != cfg.Key {
+// deviceChanges returns the least that makes the device match, or nil.
+func deviceChanges(device *wgtypes.Device, cfg Config, moves map[netip.Addr]paths.Move) *wgtypes.Config {
+	var changes wgtypes.Config
+	if device.PublicKey != cfg.Key.PublicKey() {
 		changes.PrivateKey = &cfg.Key
 	}
 	if port := int(cfg.Desired.Network.WireGuardPort); device.ListenPort != port {
 		changes.ListenPort = &port
 	}
-	present := map[wgtypes.Key]wgtypes.Peer{}
+	present := make(map[wgtypes.Key]wgtypes.Peer, len(device.Peers))
 	for _, peer := range device.Peers {
 		present[peer.PublicKey] = peer
 	}
@@ -65,28 +62,49 @@ func deviceChanges(device *wgtypes.Device, cfg Config, now time.Time) (changes w
 		if err != nil {
 			continue
 		}
-		have := present[key]
+		have, found := present[key]
 		delete(present, key)
-		change := wgtypes.PeerConfig{PublicKey: key, PersistentKeepaliveInterval: new(keepalive)}
-		if want := net.UDPAddrFromAddrPort(peer.Endpoint); now.Sub(have.LastHandshakeTime) > working && have.Endpoint.String() != want.String() {
-			change.Endpoint = want
+		move := moves[peer.OverlayIP]
+		if found && move.Restart {
+			changes.Peers, have = append(changes.Peers, wgtypes.PeerConfig{PublicKey: key, Remove: true}), wgtypes.Peer{}
 		}
-		var routed []string
-		for _, prefix := range have.AllowedIPs {
-			routed = append(routed, prefix.String())
-		}
-		if slices.Sort(routed); !slices.Equal(routed, allowedIPs(peer)) {
-			change.ReplaceAllowedIPs = true
-			for _, prefix := range allowedIPs(peer) {
-				change.AllowedIPs = append(change.AllowedIPs, *ipNet(netip.MustParsePrefix(prefix)))
-			}
-		}
-		if change.Endpoint != nil || change.ReplaceAllowedIPs {
+		if change, needed := cfg.peerChange(&peer, have, move.Endpoint); needed {
+			change.PublicKey = key
 			changes.Peers = append(changes.Peers, change)
 		}
 	}
 	for key := range present {
 		changes.Peers = append(changes.Peers, wgtypes.PeerConfig{PublicKey: key, Remove: true})
 	}
-	return changes
+	if changes.PrivateKey == nil && changes.ListenPort == nil && changes.Peers == nil {
+		return nil
+	}
+	return &changes
+}
+
+func (c Config) peerChange(peer *agentapi.Peer, have wgtypes.Peer, endpoint netip.AddrPort) (change wgtypes.PeerConfig, needed bool) {
+	if endpoint.IsValid() {
+		change.Endpoint = net.UDPAddrFromAddrPort(endpoint)
+	}
+	// Only relays are kept alive. A path in use is held open by its probes.
+	var interval time.Duration
+	if peer.Relay {
+		interval = keepalive
+	}
+	if have.PersistentKeepaliveInterval != interval {
+		change.PersistentKeepaliveInterval = &interval
+	}
+	routed := make([]netip.Prefix, len(have.AllowedIPs))
+	for i := range have.AllowedIPs {
+		routed[i] = prefixOf(&have.AllowedIPs[i])
+	}
+	slices.SortFunc(routed, netip.Prefix.Compare)
+	if allowed := c.allowedIPs(peer); !slices.Equal(routed, allowed) {
+		// Adding alone leaves no moment at which the peer's packets are refused.
+		change.ReplaceAllowedIPs = slices.ContainsFunc(routed, func(p netip.Prefix) bool { return !slices.Contains(allowed, p) })
+		for _, prefix := range allowed {
+			change.AllowedIPs = append(change.AllowedIPs, *ipNet(prefix))
+		}
+	}
+	return change, change.Endpoint != nil || change.PersistentKeepaliveInterval != nil || change.AllowedIPs != nil
 }

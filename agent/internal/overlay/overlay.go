@@ -7,87 +7,165 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
 	"net/netip"
-	"os"
+	"sync"
+	"time"
 
 	"github.com/vishvananda/netlink"
-	"golang.org/x/sys/unix"
+	"golang.zx2c4.com/wireguard/wgctrl"
 	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
 
-	"drover.dev/drover/agent/internal/hardware"
-	"drover.dev/drover/agent/internal/units"
+	"drover.dev/drover/agent/internal/paths"
+	"drover.dev/drover/agent/internal/probe"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/wake"
 )
 
 // Interface is the name of the WireGuard interface.
 const Interface = "drover0"
-
-const (
-	// overhead is what WireGuard adds to a packet, over IPv6.
-	overhead = 80
-	// largestMTU fits GCP's 1,460 bytes, the smallest link among the clouds.
-	largestMTU = 1460 - overhead
-)
 
 // Config is the wanted state of the overlay on this host.
 type Config struct {
 	Key     wgtypes.Key
 	Desired *agentapi.Desired
 	Peers   map[api.MachineName]agentapi.Peer
+	// Coordinators are the addresses at which this host reaches the coordinator.
+	Coordinators []netip.Addr
 }
 
-// Apply makes the interface, its peers, its routes and its address translation match, and returns the interface's MTU.
-func Apply(ctx context.Context, cfg Config) (mtu int, err error) {
-	link, err := ensureLink(ctx)
+// podsRouted reports whether the overlay carries pods' packets as they are. Another CNI wraps them in the nodes' own.
+func (c Config) podsRouted() bool { return c.Desired.Network.CNI == api.BuiltInCNI }
+
+// Overlay is this host's end of the overlay.
+type Overlay struct {
+	startUserspace func(context.Context) error
+	news           wake.Signal
+
+	mu      sync.Mutex
+	cfg     Config
+	link    netlink.Link
+	client  *wgctrl.Client
+	socket  *probe.Socket
+	secrets map[api.WireGuardKey]probe.Secret
+	table   paths.Table
+	// mtus are those in the routes.
+	mtus    map[netip.Addr]int
+	ruleset ruleset
+}
+
+// New returns an overlay that has not been applied. patience is how long a peer may take to answer a probe.
+// startUserspace has ServeUserspace run in a process that outlives this one.
+func New(patience time.Duration, startUserspace func(context.Context) error) *Overlay {
+	return &Overlay{startUserspace: startUserspace, table: paths.Table{Patience: patience, Rounds: rand.Uint64()}} //nolint:gosec // ChaCha8, seeded by the kernel
+}
+
+// Apply makes the interface, its peers, its routes and its packet rules match, and returns the interface's MTU.
+// Probes are answered until ctx ends.
+func (o *Overlay) Apply(ctx context.Context, cfg Config) (mtu int, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	host, err := survey(cfg)
 	if err != nil {
 		return 0, err
 	}
-	if mtu, err = pickMTU(); err != nil {
+	if err := o.open(ctx, cfg, host.MTU); err != nil {
 		return 0, err
 	}
-	self := netip.PrefixFrom(cfg.Desired.OverlayIP, 32)
-	if err := errors.Join(
-		netlink.AddrReplace(link, &netlink.Addr{IPNet: ipNet(self)}), netlink.LinkSetMTU(link, mtu), netlink.LinkSetUp(link),
-		sysctl("ipv4/ip_forward", "1"),
-		// Replies from a tunnelled service come from an address that is otherwise routed outside the tunnel.
-		sysctl("ipv4/conf/"+Interface+"/rp_filter", "2"),
-	); err != nil {
-		return 0, fmt.Errorf("set up %s: %w", Interface, err)
+	if cfg.Key != o.cfg.Key || len(o.secrets) > 2*len(cfg.Peers) {
+		o.secrets = map[api.WireGuardKey]probe.Secret{}
 	}
-	return mtu, errors.Join(applyDevice(cfg), applyRoutes(link, cfg), applyNAT(cfg.Desired))
+	if cfg.Key != o.cfg.Key {
+		o.table.Rekeyed()
+	}
+	o.cfg = cfg
+	o.table.Set(host, cfg.Peers)
+	_, err = o.step()
+	o.news.Notify()
+	return host.MTU, errors.Join(err, applyRoutes(o.link, cfg, o.mtus), o.applyRules())
 }
 
-func ensureLink(ctx context.Context) (netlink.Link, error) {
-	if link, err := netlink.LinkByName(Interface); err == nil {
-		return link, nil
+func (o *Overlay) open(ctx context.Context, cfg Config, mtu int) error {
+	link, err := ensureLink(ctx, o.startUserspace)
+	if err != nil {
+		return err
 	}
-	err := netlink.LinkAdd(&netlink.Wireguard{LinkAttrs: netlink.LinkAttrs{Name: Interface}})
-	if errors.Is(err, unix.EOPNOTSUPP) {
-		// A unit of its own, so that the tunnel outlives the agent as the kernel's would.
-		err = units.Run(ctx, units.WireGuard, true)
+	if o.socket == nil {
+		if o.socket, err = probe.Listen(ctx, cfg.Desired.Network.WireGuardPort, o.receive); err != nil {
+			return err
+		}
+	}
+	// After the link, which loads the kernel's module.
+	if o.client == nil {
+		if o.client, err = wgctrl.New(); err != nil {
+			return err
+		}
+	}
+	o.link = link
+	return setUpLink(link, cfg.Desired.OverlayIP, mtu)
+}
+
+// Watch finds the best path to each peer in use, and passes the paths to report, until ctx ends.
+func (o *Overlay) Watch(ctx context.Context, report func([]api.Path)) {
+	news, stop := wake.Listen(&o.news)
+	defer stop()
+	for ctx.Err() == nil {
+		pause, found := o.look()
+		report(found)
+		select {
+		case <-ctx.Done():
+		case <-news:
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (o *Overlay) look() (pause time.Duration, found []api.Path) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if pause = o.table.Patience; o.cfg.Desired == nil {
+		return pause, nil
+	}
+	before := o.mtus
+	unsettled, err := o.step()
+	if err == nil && !maps.Equal(before, o.mtus) {
+		err = applyRoutes(o.link, o.cfg, o.mtus)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("create %s: %w", Interface, err)
+		// The next Apply repairs it, or reports why it cannot.
+		slog.Debug("cannot follow the paths", "error", err)
+		return pause, nil
 	}
-	return netlink.LinkByName(Interface)
+	if !unsettled {
+		// Reading the device takes time for each peer. This keeps it to a fixed share of a core.
+		pause += time.Duration(len(o.cfg.Peers)) * 2 * time.Millisecond
+	}
+	return pause, o.table.Paths(time.Now())
 }
 
-func pickMTU() (int, error) {
-	index, err := hardware.Uplink()
-	if err != nil || index == 0 {
-		return largestMTU, err
-	}
-	uplink, err := netlink.LinkByIndex(index)
+func (o *Overlay) step() (unsettled bool, err error) {
+	device, err := o.client.Device(Interface)
 	if err != nil {
-		return 0, err
+		return false, fmt.Errorf("read %s: %w", Interface, err)
 	}
-	return min(uplink.Attrs().MTU-overhead, largestMTU), nil
-}
-
-func sysctl(name, value string) error { return os.WriteFile("/proc/sys/net/"+name, []byte(value), 0) }
-
-func ipNet(p netip.Prefix) *net.IPNet {
-	return &net.IPNet{IP: p.Addr().AsSlice(), Mask: net.CIDRMask(p.Bits(), p.Addr().BitLen())}
+	work := o.table.Step(time.Now(), seenOn(device))
+	o.mtus = work.MTUs
+	if changes := deviceChanges(device, o.cfg, work.Moves); changes != nil {
+		if err := o.client.ConfigureDevice(Interface, *changes); err != nil {
+			return false, fmt.Errorf("configure %s, which needs UDP port %d: %w", Interface, o.cfg.Desired.Network.WireGuardPort, err)
+		}
+	}
+	for peer, move := range work.Moves {
+		if move.Restart {
+			// Any packet for the peer starts a handshake.
+			o.socket.Send(probe.Packet{Remote: netip.AddrPortFrom(peer, o.cfg.Desired.Network.WireGuardPort)})
+		}
+	}
+	for _, p := range work.Probes {
+		o.send(p.Peer, probe.Message{Round: p.Round, MTU: p.MTU}, probe.Packet{Remote: p.To})
+	}
+	return work.Unsettled, nil
 }

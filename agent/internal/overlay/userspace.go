@@ -10,11 +10,13 @@ import (
 	"golang.zx2c4.com/wireguard/device"
 	"golang.zx2c4.com/wireguard/ipc"
 	"golang.zx2c4.com/wireguard/tun"
+
+	"drover.dev/drover/pkg/api"
 )
 
 // ServeUserspace runs wireguard-go until ctx ends. The agent configures it through its socket, as it would the kernel's.
 func ServeUserspace(ctx context.Context) error {
-	tunnel, err := tun.CreateTUN(Interface, largestMTU)
+	tunnel, err := tun.CreateTUN(Interface, api.OverlayMTU)
 	if err != nil {
 		return fmt.Errorf("create %s, which needs /dev/net/tun: %w", Interface, err)
 	}

@@ -2,10 +2,20 @@
 package podnet
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
+	"os"
 
 	"drover.dev/drover/agent/internal/files"
+)
+
+const (
+	configFile = "/etc/cni/net.d/10-drover.conflist"
+	// leases are gone after a reboot, as the pods are.
+	leases = "/run/drover-cni"
 )
 
 // ptp routes between pods, so Services work without a bridge's netfilter hooks.
@@ -16,7 +26,7 @@ const conflist = `{
     {
       "type": "ptp",
       "mtu": %d,
-      "ipam": {"type": "host-local", "dataDir": "/run/drover-cni", "ranges": [[{"subnet": %q}]], "routes": [{"dst": "0.0.0.0/0"}]}
+      "ipam": {"type": "host-local", "dataDir": "` + leases + `", "ranges": [[{"subnet": %q}]], "routes": [{"dst": "0.0.0.0/0"}]}
     },
     {"type": "portmap", "capabilities": {"portMappings": true}}
   ]
@@ -25,6 +35,19 @@ const conflist = `{
 
 // Apply writes the CNI configuration, which is what lets the node turn Ready.
 func Apply(cidr netip.Prefix, mtu int) error {
-	_, err := files.Ensure("/etc/cni/net.d/10-drover.conflist", fmt.Appendf(nil, conflist, mtu, cidr), 0o644)
-	return err
+	_, err := files.Ensure(configFile, fmt.Appendf(nil, conflist, mtu, cidr), 0o644)
+	return errors.Join(err, os.MkdirAll(leases, 0o755))
+}
+
+// Withhold keeps pods from starting, and reports whether it did. It does not once Apply has run since the host booted.
+func Withhold() (bool, error) {
+	if _, err := os.Stat(leases); !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	return true, os.RemoveAll(configFile)
+}
+
+// Remove undoes Apply and AllowForwarding. It succeeds where neither has run.
+func Remove() error {
+	return errors.Join(os.RemoveAll(configFile), os.RemoveAll(leases), RemoveForwarding(context.Background()))
 }

@@ -31,11 +31,11 @@ type Mesh struct {
 
 	store *store.Store
 
-	mu       sync.RWMutex
-	machines map[api.MachineName]*api.Machine
-	peers    map[api.MachineName]agentapi.Peer
-	signals  map[api.MachineName]*wake.Signal
-	log      []change
+	mu      sync.RWMutex
+	members map[api.MachineName]member
+	peers   map[api.MachineName]agentapi.Peer
+	signals map[api.MachineName]*wake.Signal
+	log     []change
 	// oldest and newest are the cursors between which the log is complete.
 	oldest, newest store.Revision
 }
@@ -53,29 +53,22 @@ func (m *Mesh) Run(ctx context.Context) {
 	wake.Loop(ctx, time.Hour, func(context.Context) { m.follow(m.store.State()) }, &m.store.Changed)
 }
 
-func peerOf(m *api.Machine) (peer agentapi.Peer, member bool) {
-	if m == nil || m.Enrolment.WireGuardKey == "" || m.Phase.Gone() || m.Phase == api.Deleting {
-		return peer, false
-	}
-	return agentapi.Peer{
-		Name: m.Name, Key: m.Enrolment.WireGuardKey, Endpoint: m.Enrolment.Endpoint,
-		OverlayIP: m.OverlayIP, PodCIDR: m.PodCIDR, Tunnelled: m.Enrolment.Tunnelled,
-	}, true
-}
-
 func (m *Mesh) follow(s *store.State) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	before, logged := m.machines, len(m.log)
-	m.machines, m.newest = make(map[api.MachineName]*api.Machine, len(before)), s.Revision()
-	for _, machine := range records.Machines.All(s) {
-		if m.machines[machine.Name] = machine; before[machine.Name] != machine {
-			m.update(machine.Name)
+	if m.members != nil && s.Revision() <= m.newest {
+		return
+	}
+	before, logged := m.members, len(m.log)
+	m.members, m.newest = membersOf(s), s.Revision()
+	for name, member := range m.members {
+		if before[name] != member {
+			m.update(s, name)
 		}
 	}
 	for name := range before {
-		if m.machines[name] == nil {
-			m.update(name)
+		if m.members[name].Machine == nil {
+			m.update(s, name)
 			delete(m.signals, name)
 		}
 	}
@@ -87,11 +80,11 @@ func (m *Mesh) follow(s *store.State) {
 	}
 }
 
-func (m *Mesh) update(name api.MachineName) {
+func (m *Mesh) update(s *store.State, name api.MachineName) {
 	if signal := m.signals[name]; signal != nil {
 		signal.Notify()
 	}
-	peer, member := peerOf(m.machines[name])
+	peer, member := m.members[name].peer(records.ClusterOf(s).Network)
 	if reflect.DeepEqual(peer, m.peers[name]) {
 		return
 	}
@@ -109,6 +102,13 @@ func (m *Mesh) MachineChanged(name api.MachineName) *wake.Signal {
 		m.signals[name] = &wake.Signal{}
 	}
 	return m.signals[name]
+}
+
+// Peer returns a machine as the others are told of it, or nothing if it is not on the overlay.
+func (m *Mesh) Peer(name api.MachineName) agentapi.Peer {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.peers[name]
 }
 
 // Since returns how a machine's peers have changed after a cursor, and the next cursor.

@@ -122,6 +122,11 @@ func network(ctx context.Context, c kubernetes.Interface, o Options, kubeadm kub
 		Pods:     cmp.Or(o.Pods.Masked(), firstIPv4(strings.Split(kubeadm.Networking.PodSubnet, ",")...)),
 		Services: cmp.Or(o.Services.Masked(), firstIPv4(strings.Split(kubeadm.Networking.ServiceSubnet, ",")...)),
 	}
+	installed, _, err := installedCNI(ctx, c)
+	if err != nil {
+		return n, err
+	}
+	n.CNI = installed.CNI
 	nodes, err := c.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return n, fmt.Errorf("list the nodes: %w", err)
@@ -146,15 +151,12 @@ func network(ctx context.Context, c kubernetes.Interface, o Options, kubeadm kub
 	return n, err
 }
 
-// sharedSpace is used by carrier-grade NAT, Tailscale and some clouds' own services.
-var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
-
 func checkRanges(n api.Network, hosts []netip.Addr) error {
 	switch {
 	case !n.Pods.IsValid() || !n.Services.IsValid():
 		return errors.New("the cluster does not publish its address ranges in kubeadm-config: pass --pod-cidr and --service-cidr")
-	case !n.Overlay.Addr().Is4() || n.Overlay.Bits() > 24 || n.Overlay.Overlaps(sharedSpace):
-		return fmt.Errorf("--overlay-cidr %s cannot be used: choose a private IPv4 range of /24 or larger, outside %s", n.Overlay, sharedSpace)
+	case !n.Overlay.Addr().Is4() || n.Overlay.Bits() > 24 || n.Overlay.Overlaps(api.SharedSpace):
+		return fmt.Errorf("--overlay-cidr %s cannot be used: choose a private IPv4 range of /24 or larger, outside %s", n.Overlay, api.SharedSpace)
 	case n.Overlay.Overlaps(n.Pods) || n.Overlay.Overlaps(n.Services):
 		return fmt.Errorf("the overlay range %s overlaps the pod range %s or the Service range %s: pass an unused --overlay-cidr", n.Overlay, n.Pods, n.Services)
 	case n.Pods.Overlaps(n.Services):

@@ -30,6 +30,8 @@ evictionHard: {memory.available: 100Mi}
 apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration
 mode: nftables
+# In this mode the default is the node IP alone, which is on the overlay.
+nodePortAddresses: [0.0.0.0/0]
 conntrack: {maxPerCore: 0, tcpEstablishedTimeout: 0s, tcpCloseWaitTimeout: 0s}
 END
 kubeadm init --config /root/kubeadm.yaml --ignore-preflight-errors=SystemVerification >&2

@@ -128,7 +128,10 @@ func (n *Internet) edit(ctx context.Context, change func()) error {
 			fmt.Fprintf(&outbound, "ip saddr %s snat to %s fully-random\n", h.Private, h.Public)
 		}
 		for _, o := range h.spec.Open {
-			fmt.Fprintf(&filter, "oifname %s %s dport %d-%d accept\n", h.Namespace, o.Protocol, o.From, o.To)
+			from := cmp.Or(o.Source, netip.PrefixFrom(netip.IPv4Unspecified(), 0))
+			if from.Addr().Is4() {
+				fmt.Fprintf(&filter, "oifname %s ip saddr %s %s dport %d-%d accept\n", h.Namespace, from.Masked(), o.Protocol, o.From, o.To)
+			}
 		}
 		if h.spec.Firewalled {
 			fmt.Fprintf(&filter, "oifname %s drop\n", h.Namespace)
