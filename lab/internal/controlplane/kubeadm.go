@@ -1,9 +1,11 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"net/netip"
+	"strings"
 
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -11,6 +13,7 @@ import (
 	"drover.dev/drover/lab/internal/container"
 	"drover.dev/drover/lab/internal/internet"
 	"drover.dev/drover/lab/internal/supplies"
+	"drover.dev/drover/lab/remote"
 	"drover.dev/drover/pkg/api"
 )
 
@@ -26,9 +29,12 @@ var ByHand string
 //go:embed kubeadm.sh
 var kubeadmInit string
 
+//go:embed flannel.yaml
+var flannel string
+
 // StartKubeadm boots a machine, runs `kubeadm init` on it, and writes a kubeconfig that works from the lab's host.
-func StartKubeadm(ctx context.Context, machines *container.Fleet, preinstalled, kubeconfig string) error {
-	spec := backend.Spec{Name: Host, InstanceID: Host, Offer: api.Offer{CPU: 4, Memory: 8192}}
+func StartKubeadm(ctx context.Context, machines *container.Fleet, preinstalled, kubeconfig string, network remote.ClusterNetwork) error {
+	spec := backend.Spec{Name: Host, InstanceID: Host, Offer: api.Offer{CPU: 4, Memory: 8192}, Private: network.PrivateControlPlane}
 	addresses, err := machines.StartWith(ctx, spec, preinstalled)
 	if err != nil {
 		return err
@@ -40,7 +46,12 @@ func StartKubeadm(ctx context.Context, machines *container.Fleet, preinstalled, 
 	if err != nil {
 		return err
 	}
-	published, err := internet.Router.Publish(ctx, netip.AddrPortFrom(addresses.Public, 6443))
+	if network.Flannel {
+		if _, err := machines.Script(ctx, Host, `echo "$1" | kubectl apply -f -`, strings.Replace(flannel, "POD_CIDR", PodCIDR, 1)); err != nil {
+			return err
+		}
+	}
+	published, err := internet.Router.Publish(ctx, netip.AddrPortFrom(cmp.Or(addresses.Private, addresses.Public), 6443))
 	if err != nil {
 		return err
 	}

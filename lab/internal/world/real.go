@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +48,7 @@ func (w *World) startReal(ctx context.Context) (err error) {
 		return err
 	}
 	w.say("Booting a machine and running kubeadm init on it")
-	if err := controlplane.StartKubeadm(ctx, w.machines, w.supplies.Preinstalled, w.info.Kubeconfig); err != nil {
+	if err := controlplane.StartKubeadm(ctx, w.machines, w.supplies.Preinstalled, w.info.Kubeconfig, w.options.ClusterNetwork); err != nil {
 		return err
 	}
 	w.say("Installing the coordinator's deb there, and adopting the host")
@@ -55,9 +56,17 @@ func (w *World) startReal(ctx context.Context) (err error) {
 }
 
 func (w *World) startInternet(ctx context.Context) error {
+	images := []string{w.supplies.Images}
+	if w.options.Flannel {
+		flannel, err := w.cache.Flannel(ctx, w.options.Bin)
+		if err != nil {
+			return err
+		}
+		images = append(images, flannel)
+	}
 	ca, caErr := labca.New()
 	network, networkErr := internet.New(ctx)
-	registry, registryErr := internet.Registry(w.supplies.Images)
+	registry, registryErr := internet.Registry(images...)
 	if err := errors.Join(caErr, networkErr, registryErr); err != nil {
 		return err
 	}
@@ -89,7 +98,7 @@ func (w *World) installCoordinator(ctx context.Context) error {
 		return err
 	}
 	host, _ := w.machines.Internet.Lookup(controlplane.Host)
-	published, err := internet.Router.Publish(ctx, netip.AddrPortFrom(host.Public, 7443))
+	published, err := internet.Router.Publish(ctx, netip.AddrPortFrom(cmp.Or(host.Private, host.Public), 7443))
 	w.info.Drover.Servers = []string{"https://" + published.String()}
 	w.killLeader = func(ctx context.Context) error {
 		_, err := w.machines.Script(ctx, controlplane.Host, "systemctl kill --signal KILL drover-coordinator")

@@ -1,0 +1,112 @@
+package supplies
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"drover.dev/drover/lab/internal/run"
+)
+
+const (
+	flannelVersion = "0.28.4"
+	// PolicyEnforcerVersion is that of deploy/network-policy.yaml.
+	PolicyEnforcerVersion = "0.8.0"
+)
+
+// buildWithOurs builds a module's program against the libraries in Drover's own go.mod, so that the build cache has most
+// of it. $4 is a sed script for its main.go.
+const buildWithOurs = `dir=$1 module=$2 package=$3 edit=$4 name=$5
+export CGO_ENABLED=0 GOWORK=off GOFLAGS='-mod=mod -trimpath -buildvcs=false'
+ours=$(go version -m "$6" | awk '$1 == "dep" { print $2 "@" $3 }')
+cd "$dir"
+go mod init supplies
+go mod download "$module"
+cp -r "$(go list -m -f '{{.Dir}}' "$module")" source
+chmod -R u+w source
+rm go.*
+cd source
+sed -i "$edit" "$package/main.go"
+for library in $ours; do go mod edit -require "$library"; done
+go mod edit -require k8s.io/component-base@v0.35.1
+go build -ldflags '-s -w' -o "$dir/$name" "./$package"
+cd ..
+rm -r source`
+
+func (c Cache) buildWithOurs(ctx context.Context, bin, name, version, module, pkg, edit string) (string, error) {
+	dir, err := c.Ensure(name+"-"+version, func(dir string) error {
+		return run.Script(ctx, buildWithOurs, dir, module+"@v"+version, pkg, edit, name, filepath.Join(bin, "drover-coordinator"))
+	})
+	return filepath.Join(dir, name), err
+}
+
+// PolicyEnforcer returns the path of kube-network-policies. bin holds Drover's programs.
+func (c Cache) PolicyEnforcer(ctx context.Context, bin string) (string, error) {
+	return c.buildWithOurs(ctx, bin, "netpol", PolicyEnforcerVersion, "sigs.k8s.io/kube-network-policies", "cmd", "")
+}
+
+const packFlannel = `cd "$1"
+mkdir -p root/opt/bin root/usr/sbin root/usr/lib
+cp "$2" root/opt/bin/flanneld
+cp "$3/flannel" root/flannel
+cp -a "$4"/lib* "$4/bin" root
+cp -a "$4"/usr/lib/*-linux-gnu root/usr/lib
+cp "$4/usr/sbin/nft" root/usr/sbin
+ln -s busybox root/bin/cp
+tar -C root -cf layer.tar .
+rm -r root`
+
+// Flannel returns an OCI layout with the image "flannel". It follows Machines.
+func (c Cache) Flannel(ctx context.Context, bin string) (string, error) {
+	// Two backends that the lab does not use need a C compiler and a cloud's SDK.
+	daemon, daemonErr := c.buildWithOurs(ctx, bin, "flanneld", flannelVersion, "github.com/flannel-io/flannel", ".", `/backend\/\(udp\|tencentvpc\)"/d`)
+	// The last release of the standard plugins that has Flannel's.
+	plugin, pluginErr := c.GoInstall(ctx, "flannel-plugin", "0.9.1", "github.com/containernetworking/plugins/plugins/meta/flannel")
+	if err := errors.Join(daemonErr, pluginErr); err != nil {
+		return "", err
+	}
+	return c.Ensure("flannel-image-"+flannelVersion, func(dir string) error {
+		if err := run.Script(ctx, packFlannel, dir, daemon, plugin, filepath.Join(c.Dir, "debian-parts")); err != nil {
+			return err
+		}
+		layer, readErr := os.ReadFile(filepath.Join(dir, "layer.tar"))
+		images, layoutErr := layout.Write(dir, empty.Index)
+		image, configErr := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON),
+			&v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: v1.Config{Env: []string{"PATH=/usr/sbin:/bin"}}, RootFS: v1.RootFS{Type: "layers"}})
+		if err := errors.Join(readErr, layoutErr, configErr, os.Remove(filepath.Join(dir, "layer.tar"))); err != nil {
+			return err
+		}
+		image, err := mutate.AppendLayers(image, static.NewLayer(layer, types.OCIUncompressedLayer))
+		if err != nil {
+			return err
+		}
+		return images.AppendImage(image, layout.WithAnnotations(map[string]string{ImageName: "flannel"}))
+	})
+}
+
+const buildKernel = `mmdebstrap --quiet --variant=extract --include=linux-image-$2 --dpkgopt='path-exclude=/usr/share/*' bookworm "$1/all" ` + debianMirror + `
+cd "$1"
+mv all/boot/vmlinuz-* vmlinuz
+mkdir lib
+mv all/lib/modules lib
+rm -r all
+cd lib/modules/*/kernel
+mv drivers all
+mkdir -p drivers/net
+mv all/virtio drivers
+mv all/net/wireguard all/net/bonding all/net/veth.ko all/net/tun.ko drivers/net
+rm -r all sound`
+
+// DebianKernel returns a directory with Debian's vmlinuz, and its modules for networking under lib/modules.
+func (c Cache) DebianKernel(ctx context.Context) (string, error) {
+	return c.Ensure("debian-kernel", func(dir string) error { return run.Script(ctx, buildKernel, dir, "amd64") })
+}
