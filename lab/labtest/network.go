@@ -2,13 +2,20 @@ package labtest
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
 )
 
-// JoinHost boots a host with the flags of `drover-lab host`, and starts its join.
+// JoinHost boots a host with the flags of `drover-lab host`, installs the agent's deb on it, and waits until it is Ready.
 func (l *Lab) JoinHost(name, flags string) error {
-	_, err := l.Try(fmt.Sprintf("drover-lab host %[1]s %s\ndrover tokens create --cloud-init --name %[1]s | drover-lab exec %[1]s -- sh", name, flags), "")
+	root, err := Checkout()
+	if err != nil {
+		return err
+	}
+	_, err = l.Try(fmt.Sprintf(`drover-lab host %[1]s %s
+drover-lab exec %[1]s -- sh -c 'cat >/root/agent.deb && dpkg -i /root/agent.deb' <'%[3]s/dist/drover-agent_%s.deb'
+drover tokens create | drover-lab exec %[1]s -- sh`, name, flags, root, runtime.GOARCH), "")
 	return err
 }
 

@@ -34,7 +34,7 @@ func addNetworkCommands(root *cobra.Command) {
 		Use: "set-endpoint MACHINE ADDRESS:PORT|auto", Short: "Say where a machine behind a port forward can be reached", Args: cobra.ExactArgs(2), ValidArgsFunction: onOverlay,
 		RunE: online(setEndpoint),
 	})
-	root.AddCommand(network)
+	root.AddCommand(network, doctorCommand())
 }
 
 func setEndpoint(ctx context.Context, c *call) error {

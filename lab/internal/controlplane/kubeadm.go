@@ -1,7 +1,6 @@
 package controlplane
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
 	"net/netip"
@@ -51,7 +50,7 @@ func StartKubeadm(ctx context.Context, machines *container.Fleet, preinstalled, 
 			return err
 		}
 	}
-	published, err := internet.Router.Publish(ctx, netip.AddrPortFrom(cmp.Or(addresses.Private, addresses.Public), 6443))
+	published, err := internet.Router.Publish(ctx, netip.AddrPortFrom(addresses.Public, 6443))
 	if err != nil {
 		return err
 	}

@@ -151,6 +151,9 @@ chain output { type filter hook output priority 0; jump firewalls; }
 chain inbound {
 type nat hook prerouting priority -100;
 %s}
+chain own {
+type nat hook output priority -100;
+%[2]s}
 chain outbound {
 type nat hook postrouting priority 100;
 %[3]s}

@@ -1,7 +1,6 @@
 package world
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,7 +97,7 @@ func (w *World) installCoordinator(ctx context.Context) error {
 		return err
 	}
 	host, _ := w.machines.Internet.Lookup(controlplane.Host)
-	published, err := internet.Router.Publish(ctx, netip.AddrPortFrom(cmp.Or(host.Private, host.Public), 7443))
+	published, err := internet.Router.Publish(ctx, netip.AddrPortFrom(host.Public, 7443))
 	w.info.Drover.Servers = []string{"https://" + published.String()}
 	w.killLeader = func(ctx context.Context) error {
 		_, err := w.machines.Script(ctx, controlplane.Host, "systemctl kill --signal KILL drover-coordinator")
