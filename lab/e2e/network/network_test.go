@@ -5,6 +5,7 @@ package network_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -85,6 +86,18 @@ drover-lab exec office -- sh -ec "own=\$(hostname -I | cut -d' ' -f1); curl -sSm
 	t.Run("wiped routes come back", func(t *testing.T) {
 		lab.Sh(t, "drover-lab exec home -- sh -c 'ip route flush dev drover0 table all; ip rule delete priority 32700; nft flush table ip drover'")
 		lab.AwaitService(t, "home", "cloud")
+	})
+	t.Run("the doctor passes, buys a machine, tests it and deletes it", func(t *testing.T) {
+		report := lab.Sh(t, "drover doctor --live --yes --image %s --egress web.lab.test:80", lab.Image)
+		for _, check := range []string{"permissions", "certificates", "live join", "live services", "live dns", "live egress", "live logs", "live mtu"} {
+			if !regexp.MustCompile(`(?m)^ok +` + check + ` `).MatchString(report) {
+				t.Errorf("%s is not ok", check)
+			}
+		}
+		if servers, err := remote.Servers.Call(t.Context(), lab.Lab, remote.None{}); err != nil || len(servers) != 1 || strings.Contains(report, lab.Drover.Token) {
+			t.Errorf("servers: %v %v", servers, err)
+		}
+		t.Log(report)
 	})
 	t.Run("a deleted machine is no peer", func(t *testing.T) {
 		home := lab.Sh(t, "kubectl get node home -o 'jsonpath={.status.addresses[0].address}'")
