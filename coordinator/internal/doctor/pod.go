@@ -27,9 +27,9 @@ const tests = `try() {
 	until timeout 5 "$@" </dev/null >/dev/null 2>&1; do [ "$(date +%s)" -lt $until ] && sleep 1 || return 0; done
 	echo "$name" >>/dev/termination-log
 }
-try services nc -z -w 3 "$KUBERNETES_SERVICE_HOST" "$KUBERNETES_SERVICE_PORT"
+try services nc -w 3 "$KUBERNETES_SERVICE_HOST" "$KUBERNETES_SERVICE_PORT" -e true
 try dns nslookup -type=a "kubernetes.default.svc.$1"
-try egress nc -z -w 3 "$2" "$3"`
+try egress nc -w 3 "$2" "$3" -e true`
 
 // lastLine ends a log that fills many packets of the full size.
 const lastLine = "20000"

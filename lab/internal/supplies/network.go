@@ -93,20 +93,41 @@ func (c Cache) Flannel(ctx context.Context, bin string) (string, error) {
 	})
 }
 
-const buildKernel = `mmdebstrap --quiet --variant=extract --include=linux-image-$2 --dpkgopt='path-exclude=/usr/share/*' bookworm "$1/all" ` + debianMirror + `
+const buildKernel = `mmdebstrap --quiet --variant=extract --include=linux-image-amd64,busybox-static bookworm "$1/all" ` + debianMirror + `
 cd "$1"
 mv all/boot/vmlinuz-* vmlinuz
-mkdir lib
-mv all/lib/modules lib
-rm -r all
-cd lib/modules/*/kernel
-mv drivers all
-mkdir -p drivers/net
-mv all/virtio drivers
-mv all/net/wireguard all/net/bonding all/net/veth.ko all/net/tun.ko drivers/net
-rm -r all sound`
+version=$(ls all/lib/modules)
+mkdir -p root/bin root/sbin root/lib/modules/$version
+mv all/bin/busybox root/bin
+ln -s /bin/busybox root/sbin/modprobe
+(cd all/lib/modules/$version && cp -r --parents -t "$1/root/lib/modules/$version" kernel/arch/x86/crypto kernel/crypto kernel/lib \
+	kernel/net/netfilter kernel/net/ipv4 kernel/net/ipv6 kernel/net/tls kernel/net/9p kernel/fs/9p kernel/fs/netfs kernel/fs/fscache \
+	kernel/drivers/virtio kernel/drivers/net/wireguard kernel/drivers/net/bonding kernel/drivers/net/veth.ko)
+root/bin/busybox depmod -b root $version
+printf '%s\n' "$2" >root/init
+chmod +x root/init
+(cd root && find . | bin/busybox cpio -o -H newc) >initrd
+rm -r all root`
 
-// DebianKernel returns a directory with Debian's vmlinuz, and its modules for networking under lib/modules.
+// guestInit runs /mnt/run from the share "work", in the root file system of the share "root".
+const guestInit = `#!/bin/busybox sh
+/bin/busybox --install -s /bin
+modprobe -a virtio_pci 9pnet_virtio 9p
+mkdir /guest
+mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 root /guest
+mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 work /guest/mnt
+mount -t proc proc /guest/proc
+mount -t sysfs sysfs /guest/sys
+mount -t devtmpfs dev /guest/dev
+mount -t tmpfs tmp /guest/tmp
+PATH=/usr/sbin:/usr/bin:/bin chroot /guest /bin/sh /mnt/run
+echo "the guest's exit status is $?"
+poweroff -f`
+
+// DebianKernel returns a directory with Debian's vmlinuz for amd64, and an initrd that holds its modules for networking.
 func (c Cache) DebianKernel(ctx context.Context) (string, error) {
-	return c.Ensure("debian-kernel", func(dir string) error { return run.Script(ctx, buildKernel, dir, "amd64") })
+	if err := c.HostPackages(ctx, map[string]string{"qemu-system-x86_64": "qemu-system-x86"}); err != nil {
+		return "", err
+	}
+	return c.Ensure("debian-kernel", func(dir string) error { return run.Script(ctx, buildKernel, dir, guestInit) })
 }
