@@ -6,6 +6,7 @@ import (
 	"drover.dev/drover/coordinator/internal/lifecycle"
 	"drover.dev/drover/coordinator/internal/repair"
 	"drover.dev/drover/coordinator/internal/rollout"
+	"drover.dev/drover/coordinator/internal/successor"
 	"drover.dev/drover/pkg/api"
 )
 
@@ -19,7 +20,7 @@ type lifecycleParts struct {
 func (a *App) wireLifecycle() error {
 	machines := &lifecycle.Controller{
 		Store: a.Store, View: a.View, Presence: a.Presence, Accounts: a.Accounts, Market: a.Market, Desk: a.Desk, Drainer: a.Drainer,
-		Guard: a.Guard(),
+		Guard: a.Guard(), Survey: a.Survey,
 	}
 	a.Updates = &rollout.Service{
 		Store: a.Store, View: a.View, Guard: a.Guard(), Presence: a.Presence, Accounts: a.Accounts,
@@ -31,6 +32,7 @@ func (a *App) wireLifecycle() error {
 		machines.Run(ctx)
 	}
 	a.leading = append(a.leading, drive, a.Updates.Run,
+		(&successor.Controller{Store: a.Store, Survey: a.Survey}).Run,
 		(&repair.Controller{Store: a.Store, View: a.View, Presence: a.Presence, Guard: a.Guard()}).Run,
 		(&repair.Roll{Store: a.Store, View: a.View, Presence: a.Presence, Accounts: a.Accounts}).Run)
 	return nil

@@ -85,6 +85,9 @@ func (t *term) create(ctx context.Context, m *api.Machine, j *job) error {
 		if found, lookErr := find(ctx, driver, m); lookErr != nil || len(found) > 0 {
 			return errors.Join(lookErr, t.adopt(ctx, m, found))
 		}
+		if time.Since(m.Since()) < ListLag {
+			return fmt.Errorf("%w; waiting to see whether an earlier call made a server", err)
+		}
 	}
 	soldOut := errors.Is(err, cloud.ErrNoStock)
 	if soldOut {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"drover.dev/drover/coordinator/internal/accounts"
+	"drover.dev/drover/coordinator/internal/capacity"
 	"drover.dev/drover/coordinator/internal/disruption"
 	"drover.dev/drover/coordinator/internal/enrol"
 	"drover.dev/drover/coordinator/internal/kube"
@@ -47,6 +48,7 @@ type Controller struct {
 	Desk     *enrol.Desk
 	Drainer  *drain.Drainer
 	Guard    *disruption.Guard
+	Survey   *capacity.Survey
 	// HoldEvictions, if set, reports whether a cordoned machine's first eviction has to wait.
 	HoldEvictions func(*api.Machine) bool
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/purchase"
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/store"
@@ -194,11 +193,8 @@ func nextAsSuccessor(s *store.State, m *api.Machine, now time.Time) func(*api.Ma
 	}
 }
 
-// open reports whether the scheduler can use a machine.
-func (t *term) open(m *api.Machine) bool {
-	node := t.View.NodeOf(m)
-	return t.View.Trouble() == nil && m.Phase == api.Ready && kube.NodeReady(node) && !kube.HasTaint(node, api.StartupTaint)
-}
+// open reports whether a machine can take an old one's pods.
+func (t *term) open(m *api.Machine) bool { return t.View.Trouble() == nil && t.Survey.Usable(m) }
 
 func (t *term) advanceReplacements(ctx context.Context, now time.Time) {
 	state := t.Store.State()
