@@ -41,7 +41,7 @@ func (g *Group) ToLeader(handler http.Handler) http.Handler {
 				return
 			}
 			if leader, known := g.Store.Leader(); known && leader.ID != g.Store.ID() {
-				if forwarded {
+				if forwarded || g.Link == nil {
 					web.Fail(w, api.ErrNoLeader)
 				} else {
 					g.forward(w, r, leader, changed)

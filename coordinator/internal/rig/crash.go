@@ -2,7 +2,12 @@ package rig
 
 import (
 	"sync/atomic"
+	"time"
 
+	"drover.dev/drover/coordinator/internal/backup"
+	"drover.dev/drover/coordinator/internal/records"
+	"drover.dev/drover/coordinator/internal/setup"
+	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/wake"
 )
 
@@ -28,7 +33,7 @@ func (r *Rig) CrashAfter(steps int) (happened func() bool) {
 	commits, stop := wake.Listen(&r.Store.Changed)
 	go func() {
 		defer stop()
-		for {
+		for left.Load() > 0 {
 			select {
 			case <-commits:
 				step()
@@ -42,3 +47,24 @@ func (r *Rig) CrashAfter(steps int) (happened func() bool) {
 
 // Down reports whether the coordinator has died and not been started again.
 func (r *Rig) Down() bool { return r.running.Load().ctx.Err() != nil }
+
+// Restore loses the coordinator with its disk, and starts a new one from a backup.
+func (r *Rig) Restore(file []byte) {
+	r.Helper()
+	r.Crash()
+	r.Must(r.Store.Close())
+	b, err := backup.Read(file, r.Key)
+	r.Must(err)
+	r.Store, err = store.OpenInMemory()
+	r.Must(err)
+	r.Must(r.Store.CatchUp(r.ctx))
+	r.Must(r.Store.Update(r.ctx, func(tx *store.Tx) error {
+		for _, table := range b.State.Tables() {
+			tx.CopyMissing(table, b.State)
+		}
+		admin, err := setup.Resume(tx, records.ClusterOf(tx.State).Servers, time.Now())
+		r.Token = admin.Token
+		return err
+	}))
+	r.Start()
+}

@@ -54,7 +54,9 @@ type Rig struct {
 	// EditEdges, if set, changes what the next Start gives the coordinator, such as its drivers.
 	EditEdges func(*app.Edges)
 
-	ctx            context.Context
+	ctx context.Context
+	// group is nil unless ThreeMembers was asked for.
+	group          *group
 	running        atomic.Pointer[process]
 	afterCloudCall atomic.Pointer[func()]
 }
@@ -86,10 +88,14 @@ func Run(t *testing.T, test func(r *Rig), before ...func(r *Rig)) {
 		r := &Rig{T: t, ctx: ctx, Cluster: fakekube.New()}
 		r.Agents = newAgents(r)
 		r.Cloud = hetzner.New(&emulator.Cloud{Backend: r.Agents, Offers: hetzner.DefaultOffers()})
+		var err error
+		r.Store, err = store.OpenInMemory()
+		r.Must(err)
 		r.seed()
 		defer func() {
 			r.Crash()
 			cancel()
+			r.group.close(r)
 			r.Must(r.Store.Close())
 			// Time stops when the test returns, and what sleeps has to wake up in order to end.
 			time.Sleep(time.Hour)
@@ -117,8 +123,6 @@ func (r *Rig) Must(err error) {
 func (r *Rig) seed() {
 	var err error
 	r.Key, err = seal.NewKey(seal.Generate())
-	r.Must(err)
-	r.Store, err = store.OpenInMemory()
 	r.Must(err)
 	software := artifacts.DefaultVersions()
 	software[agentapi.ComponentKubelet] = fakekube.Version
@@ -150,26 +154,39 @@ func (h Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-func (r *Rig) serveCloud(w http.ResponseWriter, request *http.Request) {
-	r.Cloud.ServeHTTP(w, request)
-	if after := r.afterCloudCall.Load(); after != nil {
-		(*after)()
-	}
+// Reach returns a transport to a cloud, each of whose calls is a step for CrashAfter.
+func (r *Rig) Reach(cloud http.Handler) http.RoundTripper {
+	return Transport{http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		cloud.ServeHTTP(w, request)
+		if after := r.afterCloudCall.Load(); after != nil {
+			(*after)()
+		}
+	})}
 }
 
 // Start runs a new coordinator on the store, with nothing in memory.
 func (r *Rig) Start() {
+	r.Helper()
+	if r.group != nil {
+		r.group.start(r)
+	} else {
+		r.running.Store(r.launch(r.Store))
+	}
+	r.Pass(time.Second)
+}
+
+func (r *Rig) launch(s *store.Store) *process {
 	r.Helper()
 	client, err := kubernetes.NewForConfig(r.Cluster.Config())
 	r.Must(err)
 	drainer, err := drain.New(r.Cluster.Config())
 	r.Must(err)
 	edges := app.Edges{
-		Store: r.Store, Key: r.Key, Kube: client, Drainer: drainer,
+		Store: s, Key: r.Key, Kube: client, Drainer: drainer,
 		// No request is sent for a scheme that does not exist.
 		Artifacts: &artifacts.Cache{Dir: r.TempDir(), Mirror: "none://mirror"},
 		NewDriver: func(_ api.Provider, cfg cloud.Config) (cloud.Driver, error) {
-			cfg.Transport = Transport{http.HandlerFunc(r.serveCloud)}
+			cfg.Transport = r.Reach(r.Cloud)
 			return driver.New(cfg)
 		},
 	}
@@ -180,9 +197,8 @@ func (r *Rig) Start() {
 	r.Must(err)
 	ctx, cancel := context.WithCancel(r.ctx)
 	var running sync.WaitGroup
-	r.running.Store(&process{app: coordinator, ctx: ctx, kill: cancel, wait: running.Wait})
 	running.Go(func() { coordinator.Run(ctx) })
-	r.Pass(time.Second)
+	return &process{app: coordinator, ctx: ctx, kill: cancel, wait: running.Wait}
 }
 
 // App returns the coordinator that is running.
@@ -192,6 +208,7 @@ func (r *Rig) App() *app.App { return r.running.Load().app }
 func (r *Rig) Pass(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
+	r.group.follow(r)
 }
 
 // Until lets time go by until done, and fails the test if that takes longer than within.

@@ -22,6 +22,9 @@ type State struct {
 // Revision tells this State from earlier and later ones, on any member.
 func (s *State) Revision() Revision { return s.revision }
 
+// Tables names the tables that have ever held a record.
+func (s *State) Tables() []string { return slices.Sorted(maps.Keys(s.tables)) }
+
 type rows struct {
 	byKey map[string]*row
 

@@ -43,18 +43,6 @@ type Store struct {
 	last     *batch
 }
 
-// OpenInMemory starts a group of one that keeps nothing on disk.
-func OpenInMemory() (*Store, error) {
-	log, snapshots := raft.NewInmemStore(), raft.NewInmemSnapshotStore()
-	address, transport := raft.NewInmemTransport("memory")
-	// Nobody else can lead, so there is nothing to watch for, and timers would only slow a virtual clock.
-	config := raftConfig("memory", time.Hour)
-	if err := raft.BootstrapCluster(config, log, log, snapshots, transport, alone("memory", string(address))); err != nil {
-		return nil, err
-	}
-	return start(config, log, log, snapshots, transport)
-}
-
 func alone(id api.MemberID, address string) raft.Configuration {
 	return raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: raft.ServerAddress(address)}}}
 }
