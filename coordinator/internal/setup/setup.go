@@ -68,6 +68,9 @@ func Init(ctx context.Context, o Options) (cluster *records.Cluster, err error) 
 		if err != nil {
 			return err
 		}
+		if err := preparePodNetwork(ctx, admin, clientset); err != nil {
+			return err
+		}
 		key, err := seal.NewKey(seal.Generate())
 		if o.SealKey != "" {
 			key, err = seal.ReadKey(o.SealKey)

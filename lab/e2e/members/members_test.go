@@ -53,7 +53,7 @@ func awaitMembers(t *testing.T) {
 // just those machines' servers.
 func awaitFleet(t *testing.T, c *client.Client, pods int) {
 	t.Helper()
-	labtest.Eventually(t, 3*time.Minute, func() error {
+	labtest.Eventually(t, 15*time.Second, func() error {
 		machines, err := c.Machines(t.Context(), client.MachineFilter{})
 		servers := must(remote.Servers.Call(t.Context(), lab.Lab, remote.None{}))(t)
 		ready, _ := lab.Try("kubectl get deployment web -o jsonpath={.status.readyReplicas}", "")
