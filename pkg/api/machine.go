@@ -77,6 +77,7 @@ type Live struct {
 	Pods           int      `json:"pods"`
 	BarePods       []string `json:"barePods,omitempty" doc:"Pods that no controller would recreate."`
 	LocalVolumes   []string `json:"localVolumes,omitempty" doc:"PersistentVolumes whose data is on the machine's own disk."`
+	NetworkPolicy  string   `json:"networkPolicy,omitempty" doc:"Why the cluster's network policies are not enforced on the machine."`
 	Activity       string   `json:"activity,omitempty"`
 	Error          string   `json:"error,omitempty"`
 }

@@ -112,6 +112,7 @@ func machinePage(p *show.Page, m api.Machine) {
 	p.Field("Phase", phaseOf(m))
 	p.Field("Activity", m.Live.Activity)
 	p.Field("Error", m.Live.Error)
+	p.Field("Warning", m.Live.NetworkPolicy)
 	operationFields(p, m)
 	p.Field("Fleet", string(m.Fleet))
 	p.Field("Bought", m.Reason)

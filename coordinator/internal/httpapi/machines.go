@@ -32,6 +32,7 @@ func (s *Service) live(stored *api.Machine, now time.Time) api.Machine {
 	m.Live = api.Live{
 		AgentConnected: agent.Connected, NodeReady: kube.NodeReady(node), Cordoned: node != nil && node.Spec.Unschedulable,
 		Pods: len(pods), LocalVolumes: s.Guard.LocalVolumes(m.Name), Activity: agent.Activity, Error: cmp.Or(agent.Trouble, agent.Error, agent.NoSandbox),
+		NetworkPolicy: agent.Policy.Trouble(),
 	}
 	for _, pod := range pods {
 		if drain.Bare(pod) {

@@ -128,9 +128,11 @@ func takeNotice(m *api.Machine, f Facts, now time.Time) {
 		// The snapshot is its data's only chance.
 		return
 	}
-	wasLeaving := m.Phase == api.Draining && m.Removal.Then == api.ThenDelete && m.Replacement == nil
-	// Pods that the agent has evicted by itself are pending by now, and are bought for as any others are.
-	if m.Replacement != nil || f.Compensate && !f.Agent.Notice.Alone && !wasLeaving {
+	wasLeaving := m.Phase == api.Draining && m.Removal.Then == api.ThenDelete
+	// The pods of a starting machine, and those that the agent has evicted by itself, are pending and are bought for as
+	// any others are. A successor is bought again by the machine that waits for it.
+	boughtAnyway := m.Phase.Starting() || f.Agent.Notice.Alone || len(m.Replaces) > 0
+	if m.Replacement != nil || f.Compensate && !wasLeaving && !boughtAnyway {
 		Renew(m, api.ForNotice, reason, false, now)
 	}
 	Remove(m, api.Removal{Reason: reason, DrainBy: now.Add(longestNotice)}, now)
