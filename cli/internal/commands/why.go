@@ -33,6 +33,8 @@ func question(subject string) (func(context.Context, *call) error, error) {
 	parts := strings.Split(subject, "/")
 	switch kind := strings.TrimSuffix(parts[0], "s"); {
 	case slices.Contains(parts, ""):
+	case kind == "machine" && len(parts) == 2:
+		return func(ctx context.Context, c *call) error { return whyMachine(ctx, c, api.MachineName(parts[1])) }, nil
 	case kind == "pod" && len(parts) == 3:
 		return func(ctx context.Context, c *call) error {
 			explanation, err := c.WhyPod(ctx, parts[1], parts[2])
