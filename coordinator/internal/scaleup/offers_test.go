@@ -24,8 +24,8 @@ import (
 // withGPUs gives every offer a GPU, which Hetzner's API has no way to say.
 type withGPUs struct{ cloud.Driver }
 
-func (d withGPUs) Offers(ctx context.Context, region api.Region) ([]api.Offer, error) {
-	offers, err := d.Driver.Offers(ctx, region)
+func (d withGPUs) Offers(ctx context.Context, region api.Region, needs cloud.Needs) ([]api.Offer, error) {
+	offers, err := d.Driver.Offers(ctx, region, needs)
 	for i := range offers {
 		offers[i].GPUs, offers[i].GPUModel = 1, "t4"
 	}
@@ -117,6 +117,7 @@ func TestImagesDecideTheArchitecture(t *testing.T) {
 func TestASilentRegistryDelaysOnlyItsOwnPod(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		r.ApplyFleet()
+		r.Pass(time.Second)
 		r.Deploy("slow", 1, "1", running("silent.invalid/app"))
 		r.Deploy("web", 1, "1", running("registry.invalid/both"))
 		r.Pass(250 * time.Millisecond)
@@ -142,7 +143,6 @@ func TestABoundVolumeDecidesTheZone(t *testing.T) {
 		r.Cluster.Put(claim)
 		r.ApplyFleet()
 		r.Deploy("db", 1, "1", func(t *corev1.PodTemplateSpec) {
-			// The rig's scheduler knows nothing of volumes.
 			t.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
 		})
 		r.Pass(time.Minute)

@@ -85,17 +85,7 @@ func (c *Controller) pass(ctx context.Context, events record.EventRecorder) erro
 	state, now := c.Store.State(), time.Now()
 	outlook := c.Survey.Outlook(state, now)
 	outlook.Pods = slices.DeleteFunc(outlook.Pods, c.Survey.Images.Asking)
-	kept := outlook.Input
-	kept.Nodes = slices.Clone(kept.Nodes)
-	for i, node := range kept.Nodes {
-		kept.Nodes[i].Pods, kept.Nodes[i].Promised = slices.Concat(node.Pods, node.Promised), nil
-	}
-	plan := purchase.Plan(state, kept)
-	for _, node := range outlook.Nodes {
-		if name := api.MachineName(node.Name); len(node.Promised) > 0 {
-			plan.Placed[name] = append(plan.Placed[name], node.Promised...)
-		}
-	}
+	plan := purchase.Plan(state, outlook.Input)
 	var done outcome
 	err := c.Store.Update(ctx, func(tx *store.Tx) error {
 		done = carryOut(tx, plan, now)

@@ -2,7 +2,6 @@ package trickle
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"drover.dev/drover/pkg/planner"
 )
 
 // shortfall is how many pods like model an owner has yet to create.
@@ -112,14 +113,6 @@ func model(owner metav1.Object, kind string, template *corev1.PodTemplateSpec, s
 	}
 	pod.Labels, pod.Spec = template.Labels, *template.Spec.DeepCopy()
 	pod.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true)}}
-	// The API server gives a pod, but not a template, its limits as requests.
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i, c := range containers {
-			requests := corev1.ResourceList{}
-			maps.Copy(requests, c.Resources.Limits)
-			maps.Copy(requests, c.Resources.Requests)
-			containers[i].Resources.Requests = requests
-		}
-	}
+	planner.Default(&pod.Spec)
 	return pod
 }
