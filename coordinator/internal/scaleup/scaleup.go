@@ -48,34 +48,38 @@ func (c *Controller) Run(ctx context.Context) {
 	defer c.verdicts.Store(nil)
 	view := c.Survey.View
 	events := view.Recorder(ctx)
-	news := []*wake.Signal{&view.PendingChanged, &c.Store.Changed, &c.Survey.Market.Changed, &c.Survey.Images.Changed}
-	changed, stop := wake.Listen(news...)
-	defer stop()
-	var last time.Time
-	wake.Loop(ctx, lookAgain, func(ctx context.Context) {
-		select {
-		case <-changed:
-		default:
-			// Nodes report all the time, and one impossible pod must not have the cluster planned for each report.
-			if time.Since(last) < lookAgain && !capacity.Outstanding(c.Store.State()) {
-				return
+	news, stopNews := wake.Listen(&view.PendingChanged, &c.Store.Changed, &c.Survey.Market.Changed, &c.Survey.Images.Changed)
+	defer stopNews()
+	reports, stopReports := wake.Listen(&view.NodesChanged)
+	defer stopReports()
+	for ctx.Err() == nil {
+		if len(view.Pending()) == 0 && !capacity.Outstanding(c.Store.State()) {
+			c.verdicts.Store(nil)
+		} else {
+			c.gather(ctx)
+			start := time.Now()
+			if err := c.pass(ctx, events); err != nil && ctx.Err() == nil {
+				slog.Warn("the plan was not carried out", "error", err)
 			}
+			// Resting as long as the plan took keeps a storm of changes from taking a whole core.
+			wake.Sleep(ctx, max(time.Since(start), breath))
 		}
-		last = time.Now()
-		if err := c.pass(ctx, events); err != nil && ctx.Err() == nil {
-			slog.Warn("the plan was not carried out", "error", err)
+		// Nodes report all the time, and one impossible pod must not have the cluster planned for each report.
+		nodes := reports
+		if !capacity.Outstanding(c.Store.State()) {
+			nodes = nil
 		}
-	}, append(news, &view.NodesChanged)...)
+		select {
+		case <-ctx.Done():
+		case <-news:
+		case <-nodes:
+		case <-time.After(lookAgain):
+		}
+	}
 }
 
 func (c *Controller) pass(ctx context.Context, events record.EventRecorder) error {
 	view := c.Survey.View
-	pending := view.Pending()
-	if len(pending) == 0 && !capacity.Outstanding(c.Store.State()) {
-		c.verdicts.Store(nil)
-		return nil
-	}
-	c.gather(ctx, pending)
 	if view.Trouble() != nil || !c.Survey.Market.Loaded(c.Store.State()) {
 		return nil
 	}
@@ -100,16 +104,15 @@ func (c *Controller) pass(ctx context.Context, events record.EventRecorder) erro
 	}
 	latest := judge(c.Store.State(), outlook, done, plan.Notes)
 	latest.announce(events, c.verdicts.Swap(latest))
-	wake.Sleep(ctx, breath)
 	return nil
 }
 
 // gather waits for the end of a burst, which is cheaper to buy for at once. Meanwhile the registries are asked.
-func (c *Controller) gather(ctx context.Context, pending []*corev1.Pod) {
-	for _, pod := range pending {
-		c.Survey.Images.Asking(pod)
-	}
+func (c *Controller) gather(ctx context.Context) {
 	for end := time.Now().Add(longestBatch); ; {
+		for _, pod := range c.Survey.View.Pending() {
+			c.Survey.Images.Asking(pod)
+		}
 		wait := min(time.Until(c.Survey.View.QuietAt()), time.Until(end))
 		if wait <= 0 || !wake.Sleep(ctx, wait) {
 			return
