@@ -13,10 +13,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"drover.dev/drover/pkg/api"
 )
 
 var (
 	one = resource.MustParse("1")
+	// reserved is what the lab keeps back on the machines of a catalog.
+	reserved = api.Reserved{CPU: resource.MustParse("100m"), Memory: resource.MustParse("512Mi")}
 	// modern matches a catalog's header, and its rows of the c, m and r families from the fifth generation on.
 	modern = regexp.MustCompile(`(?m)^(provider,|[^,]*,[^,]*,[cmr][5-9]).*\n`)
 )

@@ -21,7 +21,9 @@ import (
 	"drover.dev/drover/lab/labtest"
 	"drover.dev/drover/lab/remote"
 	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/catalog"
 	"drover.dev/drover/pkg/command"
+	"drover.dev/drover/pkg/planner"
 	"drover.dev/drover/pkg/wake"
 )
 
@@ -85,12 +87,8 @@ func (b *bench) measure(ctx context.Context, lab *labtest.Lab, deployments []*ap
 		}
 		manifests, wanted = manifests+string(data)+"\n", wanted+int(*d.Spec.Replicas)
 	}
-	var plan struct {
-		HourlyCost api.Money
-		Machines   []json.RawMessage
-	}
-	planned, err := lab.Try("drover plan --offline --reserved cpu=100m,memory=512Mi -o json -f - --catalog "+prices, manifests)
-	if err := errors.Join(err, json.Unmarshal([]byte(planned), &plan), b.prepare(ctx, lab)); err != nil {
+	plan, err := planAtOnce(deployments, prices)
+	if err := errors.Join(err, b.prepare(ctx, lab)); err != nil {
 		return err
 	}
 	start := time.Now()
@@ -111,9 +109,23 @@ func (b *bench) measure(ctx context.Context, lab *labtest.Lab, deployments []*ap
 		bill += server.HourlyCost
 	}
 	fmt.Printf("%s: %d pods placed in %s, binding %t\n", b.workload, wanted, took.Round(time.Second), b.bind)
-	fmt.Printf("one-batch plan  %8.4f an hour on %d machines\n", plan.HourlyCost.Float(), len(plan.Machines))
-	fmt.Printf("the cloud       %8.4f an hour on %d machines: %+.2f%%\n", bill.Float(), len(servers), 100*(bill.Float()/plan.HourlyCost.Float()-1))
+	fmt.Printf("one-batch plan  %8.4f an hour on %d machines\n", plan.HourlyCost().Float(), len(plan.Machines))
+	fmt.Printf("the cloud       %8.4f an hour on %d machines: %+.2f%%\n", bill.Float(), len(servers), 100*(bill.Float()/plan.HourlyCost().Float()-1))
 	return nil
+}
+
+func planAtOnce(deployments []*appsv1.Deployment, prices string) (planner.Plan, error) {
+	file, err := os.Open(prices)
+	if err != nil {
+		return planner.Plan{}, err
+	}
+	defer file.Close()
+	offers, err := catalog.Read(prices, file)
+	in := planner.Input{Pools: []planner.Pool{{Offers: offers}}, Scheduling: api.Scheduling{Reserved: &reserved}}
+	for _, d := range deployments {
+		in.Pods = append(in.Pods, slices.Repeat([]*corev1.Pod{{ObjectMeta: d.ObjectMeta, Spec: d.Spec.Template.Spec}}, int(*d.Spec.Replicas))...)
+	}
+	return planner.Solve(in), err
 }
 
 // awaitPlaced watches, as listing a thousand pods again and again would slow the control plane down.

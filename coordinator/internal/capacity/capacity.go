@@ -88,13 +88,9 @@ func (s *Survey) rooms(state *store.State, now time.Time, buying bool) *Outlook 
 			Classes: kube.Sorted(kube.All[storagev1.StorageClass](s.classes)), CSINodes: kube.All[storagev1.CSINode](s.csiNodes),
 		},
 	}}
-	for _, set := range s.View.DaemonSets() {
-		if set.DeletionTimestamp == nil {
-			o.Daemons = append(o.Daemons, planner.DaemonPod(set))
-		}
-	}
 	// One reading, so that a pod that is being bound is counted once.
 	pods := s.View.Pods()
+	o.Daemons = daemons(s.View.DaemonSets(), pods)
 	s.addNodes(o, state, pods, now, buying)
 	for _, pod := range pods {
 		if kube.Unschedulable(pod) {

@@ -127,7 +127,7 @@ func (c *Controller) facts(state *store.State, in planner.Input, promised planne
 		}
 	}
 	for _, pod := range promised.Promised {
-		exists := kube.Unschedulable(pod)
+		exists := kube.Unschedulable(pod) && !c.Survey.Images.Asking(pod)
 		f.podsLeft = f.podsLeft || exists
 		f.podsComing = f.podsComing || !exists && planner.NeedsScheduler(pod, in.Storage) == ""
 	}

@@ -35,6 +35,11 @@ func Verdict(pod *corev1.Pod) *corev1.PodCondition {
 	return nil
 }
 
+// Newer reports whether a pod was created after another, which may be nil. Names order those of one second.
+func Newer(pod, than *corev1.Pod) bool {
+	return than == nil || cmp.Or(pod.CreationTimestamp.Compare(than.CreationTimestamp.Time), cmp.Compare(pod.Name, than.Name)) > 0
+}
+
 // Requiring returns a copy of an affinity that also requires something of a node's labels.
 func Requiring(affinity *corev1.Affinity, r corev1.NodeSelectorRequirement) *corev1.Affinity {
 	a := cmp.Or(affinity.DeepCopy(), &corev1.Affinity{})

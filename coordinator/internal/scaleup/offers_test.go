@@ -92,6 +92,7 @@ func withRegistry(r *rig.Rig) {
 		if request.URL.Host == "silent.invalid" {
 			<-request.Context().Done()
 		}
+		time.Sleep(10 * time.Millisecond)
 		return false
 	}
 	r.EditEdges = func(e *app.Edges) { e.Registries = registry }
@@ -112,6 +113,19 @@ func TestImagesDecideTheArchitecture(t *testing.T) {
 			}, withRegistry)
 		})
 	}
+}
+
+func TestARestartWhileAnArmMachineBootsBuysNoOther(t *testing.T) {
+	rig.Run(t, func(r *rig.Rig) {
+		r.ApplyFleet()
+		r.Deploy("web", 1, "1", running("registry.invalid/both"))
+		r.Pass(5 * time.Second)
+		r.Crash()
+		time.Sleep(5 * time.Second)
+		r.Start()
+		r.AwaitRunning(1)
+		wantBought(r, "cax11")
+	}, withRegistry)
 }
 
 func TestASilentRegistryDelaysOnlyItsOwnPod(t *testing.T) {
@@ -156,5 +170,23 @@ func TestABoundVolumeDecidesTheZone(t *testing.T) {
 		if slices.ContainsFunc(nodes(r), func(n *corev1.Node) bool { return n.Labels[key] != "" }) || len(events(r, "Scheduled")) > 0 {
 			r.Error("the pod was bound to a node that its volume's driver had not labelled")
 		}
+	})
+}
+
+func TestADaemonCountsAsAdmissionHasMadeItsPods(t *testing.T) {
+	rig.Run(t, func(r *rig.Rig) {
+		r.Cluster.Put(&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "logs"}})
+		r.Cluster.Put(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "control-plane"}})
+		owner := metav1.NewControllerRef(fakekube.All[appsv1.DaemonSet](r.Cluster)[0], appsv1.SchemeGroupVersion.WithKind("DaemonSet"))
+		r.Cluster.Put(&corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "logs-1", OwnerReferences: []metav1.OwnerReference{*owner}},
+			Spec: corev1.PodSpec{NodeName: "control-plane", Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{
+				Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m")},
+			}}}},
+		})
+		r.ApplyFleet()
+		r.Deploy("web", 1, "1500m")
+		r.Pass(time.Second)
+		wantBought(r, "cx33")
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"drover.dev/drover/coordinator/internal/capacity"
+	"drover.dev/drover/coordinator/internal/disruption"
 	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/lifecycle"
 	"drover.dev/drover/coordinator/internal/purchase"
@@ -39,6 +40,7 @@ const (
 type Controller struct {
 	Store  *store.Store
 	Survey *capacity.Survey
+	Guard  *disruption.Guard
 
 	verdicts atomic.Pointer[verdicts]
 }
@@ -88,7 +90,7 @@ func (c *Controller) pass(ctx context.Context, events record.EventRecorder) erro
 	}
 	state, now := c.Store.State(), time.Now()
 	outlook := c.Survey.Outlook(state, now)
-	outlook.Pods = slices.DeleteFunc(outlook.Pods, c.Survey.Images.Asking)
+	c.allowForLookups(outlook)
 	plan := purchase.Plan(state, outlook.Input)
 	var done outcome
 	err := c.Store.Update(ctx, func(tx *store.Tx) error {
@@ -105,6 +107,26 @@ func (c *Controller) pass(ctx context.Context, events record.EventRecorder) erro
 	latest := judge(c.Store.State(), outlook, done, plan.Notes)
 	latest.announce(events, c.verdicts.Swap(latest))
 	return nil
+}
+
+// allowForLookups holds back the pods whose images are being looked up. Those with a promise keep it meanwhile, or a
+// new leader, which knows no images, would buy amd64 for the pods of a booting Arm machine.
+func (c *Controller) allowForLookups(outlook *capacity.Outlook) {
+	outlook.Pods = slices.DeleteFunc(outlook.Pods, c.Survey.Images.Asking)
+	trusted, known := map[*corev1.Pod]api.Arch{}, outlook.Images
+	for _, node := range outlook.Nodes {
+		for _, pod := range node.Promised {
+			if c.Survey.Images.Asking(pod) {
+				trusted[pod] = api.Arch(node.Labels[corev1.LabelArchStable])
+			}
+		}
+	}
+	outlook.Images = func(pod *corev1.Pod) planner.Images {
+		if arch, ok := trusted[pod]; ok {
+			return planner.Images{Archs: []api.Arch{arch}}
+		}
+		return known(pod)
+	}
 }
 
 // gather waits for the end of a burst, which is cheaper to buy for at once. Meanwhile the registries are asked.
@@ -129,7 +151,7 @@ func (c *Controller) giveUp(ctx context.Context) error {
 			continue
 		}
 		lack := capacity.Lacks(m, node)
-		if lack == "" || slices.ContainsFunc(view.PodsOn(m.Name), drain.Movable) {
+		if lack == "" || slices.ContainsFunc(view.PodsOn(m.Name), drain.Movable) || len(c.Guard.LocalVolumes(m.Name)) > 0 {
 			continue
 		}
 		removal := api.Removal{Reason: fmt.Sprintf("not usable after %s: %s", api.Duration(m.JoinBy.Sub(m.Started())), lack), Failed: true}

@@ -87,7 +87,7 @@ func (c Cluster) Coming(now time.Time) []*corev1.Pod {
 		} else {
 			b.alive++
 		}
-		if b.newest == nil || newer(pod, b.newest) {
+		if kube.Newer(pod, b.newest) {
 			b.newest = pod
 		}
 		b.preempting = b.preempting || pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != ""
@@ -114,8 +114,4 @@ func (c Cluster) Coming(now time.Time) []*corev1.Pod {
 		}
 	}
 	return coming
-}
-
-func newer(a, b *corev1.Pod) bool {
-	return b.CreationTimestamp.Before(&a.CreationTimestamp) || a.CreationTimestamp.Equal(&b.CreationTimestamp) && a.Name > b.Name
 }
