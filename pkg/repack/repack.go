@@ -111,7 +111,7 @@ func Find(in Input) Result {
 func FindPooled(in Input) *Step {
 	const mostPooled = 16
 	s := newSearch(in)
-	candidates := s.ofFleet(func(m *Machine) bool { return m.Steady && !m.Moved && !m.Supplement })
+	candidates := s.ofFleet(func(m *Machine) bool { return m.Steady && m.Tried && !m.Moved && !m.Supplement })
 	first := slices.IndexFunc(candidates, func(m *Machine) bool { return m.Due })
 	if first < 0 || in.Allowed == 0 {
 		return nil
@@ -119,7 +119,7 @@ func FindPooled(in Input) *Step {
 	candidates = slices.Concat(candidates[first:first+1], candidates[:first], candidates[first+1:])
 	for size := 2; size <= mostPooled && size/2 < len(candidates); size *= 2 {
 		group := candidates[:min(size, len(candidates))]
-		if step, why := s.replace(group, true); why == "" && len(step.New) > 0 {
+		if step, why := s.replace(group, true); why == "" && !buysOnly(step, group) {
 			return s.withinBudget(step)
 		}
 	}
@@ -190,7 +190,8 @@ func (s *search) attempt(group []*Machine) *Step {
 	// few is how many machines it is cheap to plan a second time.
 	const few = 8
 	swap, why := s.replace(group, group[0].Steady)
-	needless := why == "" && s.buysWhatItHas(swap)
+	// Buying a type of which there are machines with room is needless.
+	needless := why == "" && buysOnly(swap, slices.DeleteFunc(slices.Clone(s.Machines), func(m *Machine) bool { return !s.doomed(m) }))
 	if why == "" && (len(swap.New) == 0 || !needless && len(group)+len(swap.Later) > few) {
 		return swap
 	}

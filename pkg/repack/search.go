@@ -116,7 +116,14 @@ func (s *search) plan(group []*Machine, in planner.Input) (*Step, string) {
 	for _, name := range slices.Sorted(maps.Keys(plan.Placed)) {
 		if slices.ContainsFunc(plan.Placed[name], running) {
 			step.Onto, spared[name] = append(step.Onto, name), true
+			// An empty machine would have gone by itself.
+			if m := s.byName[name]; m != nil && m.Load.Pods == 0 {
+				step.Saving -= m.cost
+			}
 		}
+	}
+	if len(step.New) == 0 && step.Saving < costOf(group).Times(s.MinSaving) {
+		return nil, "its pods fit only on an empty machine, which is no cheaper"
 	}
 	for _, m := range group {
 		spared[m.Name] = true
@@ -220,13 +227,11 @@ func sameTypes(step *Step) bool {
 	return len(balance) == 0
 }
 
-// buysWhatItHas reports whether a step buys only types of which the cluster has machines with room.
-func (s *search) buysWhatItHas(step *Step) bool {
+// buysOnly reports whether a step buys no other types than those of some machines.
+func buysOnly(step *Step, machines []*Machine) bool {
 	has := map[kind]bool{}
-	for _, m := range s.Machines {
-		if s.doomed(m) {
-			has[kindOf(m.Offer)] = true
-		}
+	for _, m := range machines {
+		has[kindOf(m.Offer)] = true
 	}
 	return !slices.ContainsFunc(step.New, func(wanted planner.Machine) bool { return !has[kindOf(wanted.Offer)] })
 }

@@ -2,10 +2,12 @@ package commands
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
@@ -28,18 +30,50 @@ func fleetsCommand() *cobra.Command {
 	}
 	addYesFlag(remove)
 	addNoWaitFlag(remove)
-	return group("fleets", "See and delete Fleets, which say what may be bought",
+	return group("fleets", "Manage Fleets, which say what may be bought",
 		viewing(&cobra.Command{Use: "list", Short: "List the Fleets", Args: cobra.NoArgs}, listFleets, fleetsPage),
 		viewing(&cobra.Command{Use: "describe NAME", Short: "Show a Fleet", Args: cobra.ExactArgs(1), ValidArgsFunction: fleetNames()},
 			func(ctx context.Context, c *call) (api.Fleet, error) { return c.Fleet(ctx, api.FleetName(c.args[0])) }, fleetPage),
-		remove)
+		pauseCommand("pause", "Stop buying for pending pods, and scaling down", true), pauseCommand("resume", "Autoscale again", false), remove)
+}
+
+func pauseCommand(verb, short string, paused bool) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: verb + " NAME | --all", Short: short, Args: cobra.MaximumNArgs(1), ValidArgsFunction: fleetNames(),
+		RunE: online(func(ctx context.Context, c *call) error {
+			if c.flag("all") == (len(c.args) == 1) {
+				return errors.New("name one Fleet, or pass --all")
+			}
+			if c.flag("all") {
+				fleets, err := c.SetAllPaused(ctx, paused)
+				if err != nil {
+					return err
+				}
+				return result(c, fleets, func(p *show.Page, _ []api.Fleet) { p.Line("Autoscaling %sd for all Fleets", verb) })
+			}
+			f, err := c.SetPaused(ctx, api.FleetName(c.args[0]), paused)
+			if err != nil {
+				return err
+			}
+			return result(c, f, func(p *show.Page, f api.Fleet) { p.Line("Autoscaling %sd for Fleet %s", verb, f.Metadata.Name) })
+		}),
+	}
+	cmd.Flags().Bool("all", false, "every Fleet, also those that are added later")
+	return cmd
 }
 
 func againstLimit(f api.Fleet) string {
-	if limit := *f.Spec.Limits.Machines; limit != api.Unlimited {
+	if limit := f.Status.Limit; limit != api.Unlimited {
 		return fmt.Sprintf("%d of %d", f.Status.Machines, limit)
 	}
 	return strconv.Itoa(f.Status.Machines)
+}
+
+func stateOf(f api.Fleet) string {
+	if f.Status.Paused {
+		return string(f.Status.State) + " (paused)"
+	}
+	return string(f.Status.State)
 }
 
 func fleetsPage(p *show.Page, fleets []api.Fleet) {
@@ -49,24 +83,46 @@ func fleetsPage(p *show.Page, fleets []api.Fleet) {
 	}
 	p.Row("FLEET", "STATE", "PROVIDER", "REGIONS", "MACHINES", "READY", "COST/HOUR")
 	for _, f := range fleets {
-		p.Row(string(f.Metadata.Name), string(f.Status.State), string(f.Status.Provider), show.Join(f.Spec.Regions),
+		p.Row(string(f.Metadata.Name), stateOf(f), string(f.Status.Provider), show.Join(f.Spec.Regions),
 			againstLimit(f), strconv.Itoa(f.Status.Ready), show.Hourly(f.Status.HourlyCost, f.Status.Currency))
 	}
 	for _, f := range fleets {
 		if f.Status.Message != "" {
 			p.Line("%s: %s", f.Metadata.Name, f.Status.Message)
 		}
+		for _, note := range f.Status.Notes {
+			p.Line("%s: %s", f.Metadata.Name, note)
+		}
 	}
 }
 
 func fleetPage(p *show.Page, f api.Fleet) {
 	p.Field("Name", string(f.Metadata.Name))
-	p.Field("State", string(f.Status.State))
+	p.Field("State", stateOf(f))
 	p.Field("Message", f.Status.Message)
 	p.Field("Machines", fmt.Sprintf("%s, %d Ready", againstLimit(f), f.Status.Ready))
+	if f.Status.Suspended > 0 {
+		p.Field("Suspended", strconv.Itoa(f.Status.Suspended))
+	}
+	if f.Status.Min > 0 {
+		p.Field("Keeps", "at least "+show.Count(f.Status.Min, "machine"))
+	}
+	for _, note := range f.Status.Notes {
+		p.Field("Note", note)
+	}
 	p.Field("Cost", show.Cost(f.Status.HourlyCost, f.Status.Currency))
 	p.Field("Offers", fmt.Sprintf("%d at %s", f.Status.Offers, f.Status.Provider))
 	p.Field("Age", show.Age(f.Metadata.CreationTimestamp))
+	for _, rule := range f.Status.Schedules {
+		if rule.NextRun.IsZero() {
+			p.Line("Schedule rule %s does not run again", rule.Name)
+		} else {
+			p.Line("Schedule rule %s next runs at %s", rule.Name, rule.NextRun.Format(time.RFC3339))
+		}
+		for _, r := range rule.Results {
+			p.Line("  %s  %s", r.Due.Format(time.RFC3339), r.Message)
+		}
+	}
 	p.Line("Spec:")
 	spec, _ := yaml.Marshal(f.Spec) // it has just been decoded from JSON
 	for line := range strings.Lines(string(spec)) {
@@ -76,14 +132,29 @@ func fleetPage(p *show.Page, f api.Fleet) {
 
 func deleteFleet(ctx context.Context, c *call) error {
 	name := api.FleetName(c.args[0])
-	f, err := c.Fleet(ctx, name)
+	loss, err := c.FleetLoss(ctx, name)
 	if err != nil {
 		return err
 	}
-	if err := c.confirm(ctx, "Delete Fleet %s and its %s? Their pods are evicted, and what is on their disks is lost.", name, show.Count(f.Status.Machines, "machine")); err != nil {
+	if len(loss.Machines) > 0 {
+		c.say("%s will be deleted with their disks, and %s evicted.", show.Count(len(loss.Machines), "machine"), show.Count(loss.Pods, "pod"))
+	}
+	if len(loss.Suspended) > 0 {
+		c.say("The snapshots of %s will be deleted: %s", show.Count(len(loss.Suspended), "suspended machine"), show.Join(loss.Suspended))
+	}
+	for _, volume := range loss.LocalVolumes {
+		c.say("Local volume lost: %s", volume)
+	}
+	if err := c.confirm(ctx, "Delete Fleet %s?", name); err != nil {
 		return err
 	}
-	if f, err = c.DeleteFleet(ctx, name); err != nil {
+	// The consent covers the volumes that were shown.
+	remove := c.DeleteFleet
+	if len(loss.LocalVolumes) > 0 {
+		remove = c.DeleteFleetAndLocalData
+	}
+	f, err := remove(ctx, name)
+	if err != nil {
 		return err
 	}
 	if c.flag("no-wait") {

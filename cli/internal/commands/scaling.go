@@ -1,5 +1,9 @@
 package commands
 
-import "github.com/spf13/cobra"
+import (
+	_ "time/tzdata" // Fleets name time zones, and Windows has no zone files
 
-func addScalingCommands(*cobra.Command) {}
+	"github.com/spf13/cobra"
+)
+
+func addScalingCommands(root *cobra.Command) { root.AddCommand(notificationsCommand()) }

@@ -1,15 +1,24 @@
 package app
 
 import (
+	"errors"
+
 	"drover.dev/drover/coordinator/internal/disruption"
+	"drover.dev/drover/coordinator/internal/expiry"
 	"drover.dev/drover/coordinator/internal/fleets"
+	"drover.dev/drover/coordinator/internal/marks"
+	"drover.dev/drover/coordinator/internal/notify"
 	"drover.dev/drover/coordinator/internal/scaledown"
+	"drover.dev/drover/coordinator/internal/sizing"
+	"drover.dev/drover/coordinator/internal/stepdown"
+	"drover.dev/drover/pkg/api"
 )
 
 // scalingParts decide how many machines a Fleet keeps.
 type scalingParts struct {
-	Fleets *fleets.Service
-	guard  *disruption.Guard
+	Fleets    *fleets.Service
+	ScaleDown *scaledown.Controller
+	guard     *disruption.Guard
 }
 
 // Guard returns the one disruption guard. It is made on first use, because areas that are wired earlier need it.
@@ -21,7 +30,21 @@ func (a *App) Guard() *disruption.Guard {
 }
 
 func (a *App) wireScaling() error {
-	a.Fleets = &fleets.Service{Store: a.Store, Accounts: a.Accounts, Market: a.Market}
-	a.leading = append(a.leading, a.Fleets.Run, (&scaledown.Controller{Store: a.Store, Survey: a.Survey}).Run)
+	scaleDown, scaleDownErr := scaledown.New(a.Store, a.Survey, a.Guard())
+	stepDown, stepDownErr := stepdown.New(a.Store, a.View)
+	if err := errors.Join(scaleDownErr, stepDownErr); err != nil {
+		return err
+	}
+	sizes := &sizing.Controller{Store: a.Store, Survey: a.Survey, Guard: a.Guard()}
+	notifications := &notify.Service{Store: a.Store, Key: a.Key}
+	a.ScaleDown, a.holdEvictions = scaleDown, scaleDown.HoldsEvictions
+	a.Fleets = &fleets.Service{
+		Store: a.Store, Accounts: a.Accounts, Market: a.Market, View: a.View, Guard: a.Guard(), Updates: a.Updates,
+		Notes: []func(api.FleetName) []string{sizes.Notes, scaleDown.Notes},
+	}
+	scaleDown.Register(a.api)
+	notifications.Register(a.api)
+	a.leading = append(a.leading, a.Fleets.Run, a.Fleets.ReportFailures, scaleDown.Run, stepDown.Run, sizes.Run, sizes.KeepHeadroom, notifications.Run,
+		(&marks.Controller{Store: a.Store, View: a.View}).Run, (&expiry.Controller{Store: a.Store, View: a.View, Guard: a.Guard()}).Run)
 	return nil
 }

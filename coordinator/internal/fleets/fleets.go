@@ -13,11 +13,17 @@ import (
 	"time"
 
 	"drover.dev/drover/coordinator/internal/accounts"
+	"drover.dev/drover/coordinator/internal/disruption"
+	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/lifecycle"
 	"drover.dev/drover/coordinator/internal/market"
+	"drover.dev/drover/coordinator/internal/pool"
 	"drover.dev/drover/coordinator/internal/records"
+	"drover.dev/drover/coordinator/internal/registries"
+	"drover.dev/drover/coordinator/internal/rollout"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/repack"
 	"drover.dev/drover/pkg/wake"
 )
 
@@ -26,6 +32,11 @@ type Service struct {
 	Store    *store.Store
 	Accounts *accounts.Accounts
 	Market   *market.Market
+	View     *kube.View
+	Guard    *disruption.Guard
+	Updates  *rollout.Service
+	// Notes say what keeps a Fleet from the size that it would have.
+	Notes []func(api.FleetName) []string
 }
 
 // NotFound is the refusal for a Fleet that does not exist.
@@ -45,11 +56,17 @@ func (s *Service) Apply(ctx context.Context, f *api.Fleet, dryRun bool) error {
 	if err := f.Validate(); err != nil {
 		return err
 	}
+	if err := registries.Check(s.Store.State(), f.Spec.Template.Registries); err != nil {
+		return err
+	}
 	currency, err := s.checkWithCloud(ctx, f)
 	if err != nil {
 		return err
 	}
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
+		if err := s.Updates.Admit(tx.State, records.Fleets.Get(tx.State, f.Metadata.Name), f); err != nil {
+			return err
+		}
 		if err := put(tx, *f, currency, time.Now()); err != nil || !dryRun {
 			return err
 		}
@@ -88,11 +105,48 @@ func put(tx *store.Tx, f api.Fleet, currency api.Currency, now time.Time) error 
 		f.Metadata.CreationTimestamp = old.Metadata.CreationTimestamp
 	}
 	records.Fleets.Put(tx, name, &f)
+	pool.Reschedule(tx, old, &f, now)
 	return nil
 }
 
+// SetPaused pauses or resumes autoscaling for one Fleet, or for pool.AllFleets.
+func (s *Service) SetPaused(ctx context.Context, name api.FleetName, paused bool) error {
+	return s.Store.Update(ctx, func(tx *store.Tx) error {
+		if name != pool.AllFleets && records.Fleets.Get(tx.State, name) == nil {
+			return NotFound(name)
+		}
+		return pool.SetPaused(tx, name, paused, time.Now())
+	})
+}
+
+// Loss returns what deleting a Fleet would destroy.
+func (s *Service) Loss(state *store.State, name api.FleetName) (api.FleetLoss, error) {
+	loss := api.FleetLoss{Machines: []api.MachineName{}, Suspended: []api.MachineName{}, LocalVolumes: []string{}}
+	if records.Fleets.Get(state, name) == nil {
+		return loss, NotFound(name)
+	}
+	for _, m := range records.Living(state) {
+		if m.Fleet != name {
+			continue
+		}
+		if m.Phase == api.Suspended {
+			loss.Suspended = append(loss.Suspended, m.Name)
+		} else {
+			loss.Machines = append(loss.Machines, m.Name)
+		}
+		loss.Pods += len(repack.Moving(s.View.PodsOn(m.Name)))
+		for _, volume := range s.Guard.LocalVolumes(m.Name) {
+			loss.LocalVolumes = append(loss.LocalVolumes, fmt.Sprintf("%s on %s", volume, m.Name))
+		}
+	}
+	if err := s.View.Trouble(); err != nil {
+		loss.LocalVolumes = append(loss.LocalVolumes, fmt.Sprintf("perhaps others, because %v", err))
+	}
+	return loss, nil
+}
+
 // Delete starts removing a Fleet's machines. The Fleet itself goes after them.
-func (s *Service) Delete(ctx context.Context, name api.FleetName) error {
+func (s *Service) Delete(ctx context.Context, name api.FleetName, deleteLocalData bool) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
 		if records.Fleets.Get(tx.State, name) == nil {
 			return NotFound(name)
@@ -100,9 +154,13 @@ func (s *Service) Delete(ctx context.Context, name api.FleetName) error {
 		now := time.Now()
 		records.Fleets.Edit(tx, name, func(f *api.Fleet) { f.Metadata.DeletionTimestamp = now })
 		for _, m := range records.Living(tx.State) {
-			if m.Fleet == name {
-				records.EditMachine(tx, m, func(m *api.Machine) { lifecycle.Remove(m, api.Removal{Reason: "its Fleet was deleted"}, now) })
+			if m.Fleet != name {
+				continue
 			}
+			if volumes := s.Guard.LocalVolumes(m.Name); len(volumes) > 0 && !deleteLocalData {
+				return api.Errorf(http.StatusConflict, "machine %s holds the local PersistentVolume %s: pass deleteLocalData=true to lose it", m.Name, volumes[0])
+			}
+			records.EditMachine(tx, m, func(m *api.Machine) { lifecycle.Remove(m, api.Removal{Reason: "its Fleet was deleted"}, now) })
 		}
 		return nil
 	})
@@ -136,6 +194,7 @@ func (s *Service) release(ctx context.Context, f *api.Fleet) error {
 	}
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
 		records.Fleets.Delete(tx, f.Metadata.Name)
+		pool.Forget(tx, f.Metadata.Name)
 		return nil
 	})
 }

@@ -48,7 +48,12 @@ func putSettings(tx *store.Tx, spec api.SettingsSpec) error {
 	}
 	repriced := func(m *api.Machine) bool { return m.SelfManaged() || m.Currency == spec.Currency || !known }
 	for _, m := range slices.DeleteFunc(records.Machines.All(tx.State), repriced) {
-		records.EditMachine(tx, m, func(m *api.Machine) { m.HourlyCost, m.Currency = m.HourlyCost.Times(rate), spec.Currency })
+		records.EditMachine(tx, m, func(m *api.Machine) {
+			m.HourlyCost, m.Currency = m.HourlyCost.Times(rate), spec.Currency
+			if m.Suspension != nil {
+				m.Suspension.HourlyCost = m.Suspension.HourlyCost.Times(rate)
+			}
+		})
 	}
 	records.PutSettings(tx, spec)
 	return nil

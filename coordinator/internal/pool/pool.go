@@ -6,9 +6,11 @@ package pool
 import (
 	"fmt"
 	"math"
+	"net/http"
 	"time"
 	_ "time/tzdata" // the host may have no zone files
 
+	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/api"
 )
@@ -21,15 +23,34 @@ const (
 // AllFleets stands for every Fleet, present and future, in a pause. No Fleet can have this name.
 const AllFleets api.FleetName = "*"
 
-// schedule is what a Fleet's rules have done.
-type schedule struct {
-	// Count is what the last rule set, or nil while the Fleet's own size holds.
-	Count *int `json:"count,omitempty"`
-}
-
 // Paused reports whether autoscaling is paused for a Fleet, alone or with all others.
 func Paused(s *store.State, name api.FleetName) bool {
 	return pauses.Get(s, name) != nil || pauses.Get(s, AllFleets) != nil
+}
+
+// SetPaused pauses or resumes one Fleet, or AllFleets. Resuming them all also ends the pauses of single Fleets.
+func SetPaused(tx *store.Tx, name api.FleetName, paused bool, now time.Time) error {
+	switch {
+	case paused && pauses.Get(tx.State, name) == nil:
+		pauses.Put(tx, name, &now)
+	case paused:
+	case name != AllFleets && pauses.Get(tx.State, AllFleets) != nil:
+		return api.Errorf(http.StatusConflict, "all Fleets are paused together: run `drover fleets resume --all`, then pause those that are to stay so")
+	case name == AllFleets:
+		for _, f := range records.Fleets.All(tx.State) {
+			pauses.Delete(tx, f.Metadata.Name)
+		}
+		fallthrough
+	default:
+		pauses.Delete(tx, name)
+	}
+	return nil
+}
+
+// Forget drops what is kept about a Fleet that has gone.
+func Forget(tx *store.Tx, name api.FleetName) {
+	pauses.Delete(tx, name)
+	schedules.Delete(tx, name)
 }
 
 // Closed says why a Fleet buys nothing for pending pods, or returns "".
@@ -42,7 +63,7 @@ func Closed(s *store.State, f *api.Fleet, now time.Time) string {
 	case Paused(s, name):
 		return fmt.Sprintf("Fleet %s is paused: run `drover fleets resume %[1]s`", name)
 	case f.Spec.Size.Fixed():
-		return fmt.Sprintf("Fleet %s has a fixed count: raise spec.size.count", name)
+		return fmt.Sprintf("Fleet %s has a fixed count: change spec.size.count", name)
 	}
 	return ""
 }

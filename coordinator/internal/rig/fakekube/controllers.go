@@ -36,6 +36,7 @@ func (c *Cluster) Run(ctx context.Context) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.collectPods()
+		c.claimPods()
 		c.scaleReplicaSets()
 		c.schedule()
 		c.countBudgets()
@@ -48,6 +49,30 @@ func (c *Cluster) collectPods() {
 			c.record(watch.Deleted, pod)
 		}
 	}
+}
+
+// claimPods has each ReplicaSet let go of the pods that it no longer selects, and adopt those that it does.
+func (c *Cluster) claimPods() {
+	pods := all[corev1.Pod](c)
+	for _, set := range all[appsv1.ReplicaSet](c) {
+		selector, _ := metav1.LabelSelectorAsSelector(set.Spec.Selector)
+		for _, pod := range pods {
+			owned, orphan := metav1.IsControlledBy(pod, set), metav1.GetControllerOfNoCopy(pod) == nil
+			if set.Spec.Selector == nil || pod.Namespace != set.Namespace || !owned && !orphan || owned == selector.Matches(labels.Set(pod.Labels)) {
+				continue
+			}
+			if pod = clone(pod); owned {
+				pod.OwnerReferences = nil
+			} else {
+				pod.OwnerReferences = ownedBy(set)
+			}
+			c.record(watch.Modified, pod)
+		}
+	}
+}
+
+func ownedBy(set *appsv1.ReplicaSet) []metav1.OwnerReference {
+	return []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
 }
 
 func (c *Cluster) scaleReplicaSets() {
@@ -69,7 +94,7 @@ func (c *Cluster) scaleReplicaSets() {
 			pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
 			pod.Namespace, pod.GenerateName, pod.Status.Phase = set.Namespace, set.Name+"-", corev1.PodPending
 			pod.Spec.SchedulerName = corev1.DefaultSchedulerName
-			pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
+			pod.OwnerReferences = ownedBy(set)
 			c.record(watch.Added, pod)
 		}
 		if set.Status.Replicas != *set.Spec.Replicas {

@@ -1,0 +1,67 @@
+package scaledown_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"drover.dev/drover/coordinator/internal/app"
+	"drover.dev/drover/coordinator/internal/cloud"
+	"drover.dev/drover/coordinator/internal/rig"
+	"drover.dev/drover/pkg/api"
+)
+
+// wobbly moves each price by up to 2% whenever prices are read.
+type wobbly struct {
+	cloud.Driver
+	reads *atomic.Uint64
+}
+
+func (w wobbly) Offers(ctx context.Context, region api.Region, needs cloud.Needs) ([]api.Offer, error) {
+	offers, err := w.Driver.Offers(ctx, region, needs)
+	offers, random := slices.Clone(offers), rand.New(rand.NewPCG(1, w.reads.Add(1)))
+	for i := range offers {
+		offers[i].HourlyCost = offers[i].HourlyCost.Times(0.98 + 0.04*random.Float64())
+	}
+	return offers, err
+}
+
+// S1.
+func TestSteadyLoadSettlesWhilePricesWobble(t *testing.T) {
+	var reads atomic.Uint64
+	rig.Run(t, func(r *rig.Rig) {
+		grow(r, 5, "cx53")
+		r.Deploy("large", 6, "1700m")
+		r.Deploy("medium", 9, "600m")
+		r.Deploy("small", 15, "150m")
+		r.AwaitRunning(30)
+		before := r.Status().HourlyCost
+		r.ApplyFleet(rig.QuickScaleDown, func(s *api.FleetSpec) { s.Regions = []api.Region{"hel1", "fsn1"} })
+		r.Pass(30 * time.Minute)
+		evictions, made, revision, readsBefore := len(r.Cluster.Evictions()), r.Cloud.Stats().Created, r.Store.State().Revision(), reads.Load()
+		if after := r.Status().HourlyCost; after > before/2 {
+			r.Fatalf("the first tidy-up took the bill from %s to %s:\n%s", before, after, r.Summary())
+		}
+		if r.Pass(3 * time.Hour); r.Store.State().Revision() != revision {
+			r.Errorf("an idle coordinator made %d writes", r.Store.State().Revision()-revision)
+		}
+		r.Pass(21 * time.Hour)
+		if reads.Load()-readsBefore < 24 {
+			r.Fatalf("prices changed only %d times", reads.Load()-readsBefore)
+		}
+		if len(r.Cluster.Evictions()) != evictions || r.Cloud.Stats().Created != made || r.Running() != 30 {
+			r.Errorf("a day of steady load brought %d evictions and %d servers:\n%s", len(r.Cluster.Evictions())-evictions, r.Cloud.Stats().Created-made, r.Summary())
+		}
+	}, func(r *rig.Rig) {
+		r.EditEdges = func(edges *app.Edges) {
+			plain := edges.NewDriver
+			edges.NewDriver = func(provider api.Provider, cfg cloud.Config) (cloud.Driver, error) {
+				driver, err := plain(provider, cfg)
+				return wobbly{driver, &reads}, err
+			}
+		}
+	})
+}
