@@ -77,7 +77,7 @@ func (r *Rotation) start(tx *store.Tx) error {
 
 func (r *Rotation) finish(tx *store.Tx, force bool) error {
 	if waiting := r.status().Waiting; len(waiting) > 0 && !force {
-		return api.Errorf(http.StatusConflict, "%d machines, such as %s, have not moved to the new authority: wait for them, or pass --force and join them again", len(waiting), waiting[0])
+		return api.Errorf(http.StatusConflict, "not every machine has moved to the new authority (%d to go, such as %s): wait, or pass --force and join those again", len(waiting), waiting[0])
 	}
 	authorities.Edit(tx, current, func(s *stored) { s.Previous, s.Bridge = nil, nil })
 	return nil

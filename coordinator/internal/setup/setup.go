@@ -117,7 +117,11 @@ func (o *Options) fill(write func() error) error {
 	if err := os.MkdirAll(string(o.Dir), 0o700); err != nil {
 		return err
 	}
-	err := write()
+	// A directory that a kubelet or an operator has made is open to all.
+	err := os.Chmod(string(o.Dir), 0o700)
+	if err == nil {
+		err = write()
+	}
 	if err != nil {
 		leftovers, _ := contents(o.Dir)
 		for _, entry := range leftovers {

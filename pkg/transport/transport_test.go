@@ -1,0 +1,89 @@
+package transport
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"drover.dev/drover/pkg/api"
+)
+
+// script answers each try with its next step.
+type script struct {
+	steps      []string
+	hosts, ids []string
+}
+
+func (s *script) RoundTrip(r *http.Request) (*http.Response, error) {
+	step := s.steps[min(len(s.hosts), len(s.steps)-1)]
+	s.hosts, s.ids = append(s.hosts, r.URL.Host), append(s.ids, r.Header.Get(api.HeaderRequestID))
+	w := httptest.NewRecorder()
+	refusal := map[string]*api.Error{"electing": api.ErrNoLeader, "busy": {Status: 503, Message: "busy"}, "refused": {Status: 409, Message: "refused"}}[step]
+	switch {
+	case step == "down":
+		return nil, &net.OpError{Op: "dial", Err: errors.New("down")}
+	case step == "cut":
+		return nil, io.ErrUnexpectedEOF
+	case refusal != nil:
+		w.WriteHeader(refusal.Status)
+		_ = json.NewEncoder(w).Encode(refusal)
+	default:
+		w.Header().Set(api.HeaderServers, "https://b,http://plain,https://c")
+	}
+	return w.Result(), nil
+}
+
+func TestWhichMembersAreTried(t *testing.T) {
+	for _, tc := range []struct{ name, steps, hosts, failure string }{
+		{"a dead member is passed over", "down ok", "a b", ""},
+		{"a refusal is final", "refused", "a", "refused"},
+		{"nothing is waited for when all are down", "down", "a b", "down"},
+		{"nor when the leader itself is busy", "down busy", "a b", "busy"},
+		{"an election is waited for", "down electing down electing down ok", "a b a b a b", ""},
+		{"a broken connection gets one more round", "cut", "a b a b", "EOF"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := &script{steps: strings.Fields(tc.steps)}
+				_, err := Call[None](t.Context(), Over(s, []string{"https://a", "https://b"}, ""), http.MethodPost, "/", None{})
+				if strings.Join(s.hosts, " ") != tc.hosts || (err == nil) != (tc.failure == "") || err != nil && !strings.Contains(err.Error(), tc.failure) {
+					t.Errorf("tried %v and got %v, want %s and %q", s.hosts, err, tc.hosts, tc.failure)
+				}
+				if ids := slices.Compact(s.ids); len(ids) != 1 || ids[0] == "" {
+					t.Errorf("request IDs = %q, want one", ids)
+				}
+			})
+		})
+	}
+}
+
+func TestAnEndlessElectionIsGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		_, err := Get[None](t.Context(), Over(&script{steps: []string{"electing"}}, []string{"https://a"}, ""), "/")
+		if took := time.Since(start); !errors.Is(err, api.ErrNoLeader) || took < electionTime || took > electionTime+time.Second {
+			t.Errorf("got %v after %s", err, took)
+		}
+	})
+}
+
+func TestMembersAreLearnedAndTheOneThatAnsweredIsKept(t *testing.T) {
+	s := &script{steps: strings.Fields("ok down down ok ok")}
+	transport := Over(s, []string{"https://a"}, "")
+	for range 3 {
+		if _, err := Get[None](t.Context(), transport, "/"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := strings.Join(s.hosts, " "); got != "a a b c c" {
+		t.Errorf("tried %s", got)
+	}
+}
