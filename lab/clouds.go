@@ -11,9 +11,30 @@ import (
 	"github.com/spf13/cobra"
 
 	"drover.dev/drover/lab/remote"
+	"drover.dev/drover/pkg/api"
 )
 
-func cloudCommands() []*cobra.Command { return []*cobra.Command{serversCommand(), reclaimCommand()} }
+func cloudCommands() []*cobra.Command {
+	return []*cobra.Command{serversCommand(), reclaimCommand(), balancerCommand()}
+}
+
+func balancerCommand() *cobra.Command {
+	var in remote.Balancing
+	cmd := &cobra.Command{
+		Use: "balancer CLOUD --port NODEPORT", Short: "Publish a cloud's load balancer, which is named lab, and print its URL", Args: cobra.ExactArgs(1),
+		RunE: inLab(func(ctx context.Context, lab remote.Lab, args []string) error {
+			in.Cloud = api.Provider(args[0])
+			address, err := remote.Balance.Call(ctx, lab, in)
+			if err == nil {
+				fmt.Printf("http://%s\n", address)
+			}
+			return err
+		}),
+	}
+	cmd.Flags().Uint16Var(&in.Port, "port", 0, "the port of the machines that it sends connections to")
+	cobra.CheckErr(cmd.MarkFlagRequired("port"))
+	return cmd
+}
 
 func reclaimCommand() *cobra.Command {
 	var notice time.Duration

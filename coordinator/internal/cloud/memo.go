@@ -22,27 +22,33 @@ type Memo[K comparable, V any] struct {
 }
 
 type memoEntry[V any] struct {
-	get func() (V, error)
-	at  time.Time
+	at time.Time
+	// done is closed once value and err are set.
+	done  chan struct{}
+	value V
+	err   error
 }
 
 // Get returns the remembered value, or looks it up. Concurrent callers share one lookup, and a failure is not kept.
 func (m *Memo[K, V]) Get(key K, lookUp func() (V, error)) (V, error) {
 	m.mu.Lock()
 	entry := m.entries[key]
-	if entry == nil || time.Since(entry.at) > cmp.Or(m.Life, memoLife) {
-		if m.entries == nil {
-			m.entries = map[K]*memoEntry[V]{}
-		}
-		entry = &memoEntry[V]{get: sync.OnceValues(lookUp), at: time.Now()}
-		m.entries[key] = entry
+	if entry != nil && time.Since(entry.at) <= cmp.Or(m.Life, memoLife) {
+		m.mu.Unlock()
+		<-entry.done
+		return entry.value, entry.err
 	}
+	if m.entries == nil {
+		m.entries = map[K]*memoEntry[V]{}
+	}
+	entry = &memoEntry[V]{at: time.Now(), done: make(chan struct{})}
+	m.entries[key] = entry
 	m.mu.Unlock()
-	value, err := entry.get()
-	if err != nil {
+	defer close(entry.done)
+	if entry.value, entry.err = lookUp(); entry.err != nil {
 		m.Forget(key)
 	}
-	return value, err
+	return entry.value, entry.err
 }
 
 // Forget drops a value.

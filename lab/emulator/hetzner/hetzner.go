@@ -88,7 +88,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func reply[T any](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the caller has hung up
+	_ = json.NewEncoder(w).Encode(onTheWire(body)) // the caller has hung up
 }
 
 func refuse(w http.ResponseWriter, status int, code hcloud.ErrorCode, message string) {
@@ -170,5 +170,5 @@ func (a *API) listActions(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	a.mu.Unlock()
-	page(w, r, "actions", actions)
+	reply(w, http.StatusOK, schema.ActionListResponse{Actions: actions})
 }

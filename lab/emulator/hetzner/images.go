@@ -3,6 +3,7 @@ package hetzner
 import (
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
@@ -26,7 +27,7 @@ func imageOf(s emulator.Snapshot) schema.Image {
 
 func (a *API) images() []schema.Image {
 	stock := func(id int64, name string, arch api.Arch) schema.Image {
-		return schema.Image{ID: id, Name: &name, Architecture: architectures[arch], Type: "system", Status: "available", OSFlavor: "ubuntu"}
+		return schema.Image{ID: id, Name: &name, Architecture: architectures[arch], Type: "system", Status: "available", OSFlavor: "ubuntu", Created: &time.Time{}}
 	}
 	images := []schema.Image{
 		stock(1, "ubuntu-24.04", api.AMD64), stock(2, "ubuntu-24.04", api.ARM64), stock(3, "ubuntu-22.04", api.AMD64), stock(4, "ubuntu-22.04", api.ARM64),

@@ -23,9 +23,20 @@ func (*API) listNetworks(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *API) listBalancers(w http.ResponseWriter, r *http.Request) {
-	balancer := schema.LoadBalancer{ID: 1, Name: emulator.Given, Location: a.locations()[0], Algorithm: schema.LoadBalancerAlgorithm{Type: "round_robin"}}
+	// The SDK's types for these differ from what the API sends.
+	type object = map[string]any
+	balancer := struct {
+		schema.LoadBalancer
+		PublicNet object   `json:"public_net"`
+		Targets   []object `json:"targets"`
+	}{
+		LoadBalancer: schema.LoadBalancer{ID: 1, Name: emulator.Given, Location: a.locations()[0], Algorithm: schema.LoadBalancerAlgorithm{Type: "round_robin"}},
+		PublicNet:    object{"enabled": false, "ipv4": object{"ip": nil, "dns_ptr": nil}, "ipv6": object{"ip": nil, "dns_ptr": nil}},
+	}
 	for _, server := range a.Targets() {
-		balancer.Targets = append(balancer.Targets, schema.LoadBalancerTarget{Type: "server", Server: &schema.LoadBalancerTargetServer{ID: server.ID}})
+		balancer.Targets = append(balancer.Targets, object{
+			"type": "server", "server": object{"id": server.ID, "ip": server.Addresses.Public}, "health_status": []object{}, "use_private_ip": false,
+		})
 	}
 	given(w, r, "load_balancers", balancer)
 }

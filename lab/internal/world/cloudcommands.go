@@ -45,6 +45,7 @@ func (w *World) handleCloudCommands() {
 	remote.Reclaim.Handle(w.commands, func(_ context.Context, in remote.Reclamation) (remote.None, error) {
 		return remote.None{}, w.reclaim(in)
 	})
+	remote.Balance.Handle(w.commands, w.balance)
 	remote.Stats.Handle(w.commands, func(_ context.Context, provider api.Provider) (emulator.Stats, error) {
 		cloud, err := w.cloud(provider)
 		if err != nil {

@@ -142,17 +142,10 @@ func (d *Driver) List(ctx context.Context, regions []api.Region) (servers []clou
 func (d *Driver) Delete(ctx context.Context, server cloud.Server) error {
 	r := d.in(server.Region)
 	out, err := r.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{string(server.ID)}})
-	if notFound(err) && time.Since(server.CreatedAt) < cloud.ReadLag {
-		return fmt.Errorf("instance %s is too new for EC2 to know it everywhere", server.ID)
-	}
-	if errors.Is(err, cloud.ErrDenied) && time.Since(server.CreatedAt) > cloud.ReadLag {
-		// A policy that goes by tags denies the call for an instance that is long gone, as it has none.
-		if left, lookErr := r.describe(ctx, filter("instance-id", server.ID), notTerminated); lookErr == nil && len(left) == 0 {
-			return nil
-		}
-	}
-	if err != nil {
-		return unlessGone(err)
+	if errors.Is(err, cloud.ErrInvalid) || errors.Is(err, cloud.ErrDenied) {
+		return r.unlessTerminated(ctx, server, err)
+	} else if err != nil {
+		return err
 	}
 	for _, change := range out.TerminatingInstances {
 		if change.CurrentState != nil && change.CurrentState.Name == types.InstanceStateNameTerminated {
@@ -164,6 +157,21 @@ func (d *Driver) Delete(ctx context.Context, server cloud.Server) error {
 		return fmt.Errorf("instance %s is still %s", server.ID, stateOf(instance))
 	}
 	return err
+}
+
+// unlessTerminated looks behind a refusal. "Not found" is also said of an instance that is very new, and a policy that
+// goes by tags denies the call for one that is long gone.
+func (r *region) unlessTerminated(ctx context.Context, server cloud.Server, refusal error) error {
+	found, err := r.describe(ctx, filter("instance-id", server.ID))
+	switch {
+	case err != nil:
+		return err
+	case len(found) == 0 && time.Since(server.CreatedAt) < cloud.ReadLag:
+		return fmt.Errorf("instance %s is too new for EC2 to know it everywhere", server.ID)
+	case len(found) == 0 || stateOf(found[0]) == types.InstanceStateNameTerminated:
+		return nil
+	}
+	return refusal
 }
 
 func (r *region) convert(i types.Instance) cloud.Server {

@@ -61,7 +61,7 @@ func (d *Driver) ConfirmSnapshot(ctx context.Context, snapshot cloud.Snapshot) (
 	return r.sized(ctx, images[0])
 }
 
-// sized adds what a complete image's disk is billed for.
+// sized adds what a complete image's disk is billed for, or where EC2 does not tell, the most that it can be.
 func (r *region) sized(ctx context.Context, image types.Image) (cloud.Snapshot, error) {
 	snapshot := convertImage(image)
 	if snapshot.State != cloud.SnapshotReady {
@@ -69,8 +69,9 @@ func (r *region) sized(ctx context.Context, image types.Image) (cloud.Snapshot, 
 	}
 	disks, err := r.disksOf(ctx, snapshot)
 	for _, disk := range disks {
-		snapshot.SizeGiB += cmp.Or(float64(aws.ToInt64(disk.FullSnapshotSizeInBytes))/(1<<30), float64(aws.ToInt32(disk.VolumeSize)))
+		snapshot.SizeGiB += float64(aws.ToInt64(disk.FullSnapshotSizeInBytes)) / (1 << 30)
 	}
+	snapshot.SizeGiB = cmp.Or(snapshot.SizeGiB, float64(aws.ToInt32(rootDisk(image).VolumeSize)))
 	return snapshot, err
 }
 

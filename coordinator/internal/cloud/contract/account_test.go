@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// patience is enough for a real cloud to finish a snapshot.
-	patience  = 20 * time.Minute
 	userData  = "#!/bin/sh\ntrue\n"
 	wireGuard = 51830
 )
@@ -34,13 +32,17 @@ type account struct {
 	fleet  *api.Fleet
 	// open returns another driver in the same account.
 	open func(api.ClusterID) cloud.Driver
+	// patience is by default enough for a real cloud to finish a snapshot.
+	patience time.Duration
+	// ignoresTokens is set for an EC2 that launches again on a repeat, as moto does.
+	ignoresTokens bool
 }
 
 func newAccount(ctx context.Context, t *testing.T, region api.Region, cluster api.ClusterID, open func(api.ClusterID) cloud.Driver) *account {
 	fleet := &api.Fleet{Metadata: api.FleetMeta{Name: "contract"}}
 	fleet.Spec.Regions = []api.Region{region}
 	fleet.Default()
-	return &account{T: t, Driver: open(cluster), ctx: ctx, region: region, fleet: fleet, open: open}
+	return &account{T: t, Driver: open(cluster), ctx: ctx, region: region, fleet: fleet, open: open, patience: 20 * time.Minute}
 }
 
 func (a *account) regions() []api.Region { return []api.Region{a.region} }
@@ -55,7 +57,7 @@ func (a *account) must(err error) {
 // eventually repeats a step until it works, as the coordinator does.
 func (a *account) eventually(what string, step func() error) {
 	a.Helper()
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(a.patience); ; {
 		err := step()
 		if err == nil {
 			return

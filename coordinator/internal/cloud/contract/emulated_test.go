@@ -101,6 +101,7 @@ func on(t *testing.T, provider api.Provider, test func(*emulated), offers ...api
 			}
 			return driver
 		})}
+		defer w.judge(t)
 		test(e)
 		e.inject(emulator.Faults{})
 		if e.cleanUp(); len(w.Servers())+len(w.Snapshots())+len(w.Leftovers()) > 0 {

@@ -63,8 +63,10 @@ func serverLife(a *account) {
 	if server.ID == "" || server.Machine != m.ID || server.Zone != m.Zone || server.Region != m.Region || !server.PublicIP.IsValid() || server.CreatedAt.IsZero() {
 		a.Errorf("the server %+v is not that of %s in %s", server, m.ID, m.Zone)
 	}
-	if again := a.launch(m); !same(again, server) {
-		a.Errorf("a repeat gave %+v, want %+v", again, server)
+	if !a.ignoresTokens {
+		if again := a.launch(m); !same(again, server) {
+			a.Errorf("a repeat gave %+v, want %+v", again, server)
+		}
 	}
 	a.awaitListed(server)
 	if foreign, err := a.open("another").List(a.ctx, a.regions()); err != nil || len(foreign) > 0 {
@@ -108,6 +110,8 @@ func snapshotLife(a *account) {
 	a.awaitListed(second)
 	a.remove(second)
 	a.must(errors.Join(a.DeleteSnapshot(a.ctx, cloud.SnapshotOf(m, snapshot.Snapshot)), a.DeleteSnapshot(a.ctx, snapshot)))
+	// Only a new one is given time to show up.
+	snapshot.CreatedAt = snapshot.CreatedAt.Add(-cloud.ReadLag)
 	a.eventually("the snapshot to go", func() error {
 		if gone, err := a.ConfirmSnapshot(a.ctx, snapshot); err != nil || gone.State != cloud.SnapshotFailed {
 			return errors.Join(err, fmt.Errorf("it is %s", gone.State))

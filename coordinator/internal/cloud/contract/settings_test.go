@@ -285,7 +285,7 @@ func TestAServerOfSomebodyElseWithTheSameNameIsNotAdopted(t *testing.T) {
 	for _, provider := range []api.Provider{api.Hetzner, api.GCP} {
 		on(t, provider, func(e *emulated) {
 			m := e.machine()
-			theirs, err := e.cloud.Create(e.ctx, backend.Spec{Name: string(m.Name), Offer: m.Offer}, nil)
+			theirs, err := e.cloud.Create(e.ctx, backend.Spec{Name: string(m.Name), Offer: m.Offer}, map[string]string{"team": "theirs"})
 			e.must(err)
 			if _, err := e.try(m); !errors.Is(err, cloud.ErrInvalid) {
 				e.Errorf("%s gave %v, want %v", provider, err, cloud.ErrInvalid)
