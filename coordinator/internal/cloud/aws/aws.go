@@ -64,7 +64,7 @@ func New(cfg cloud.Config) (cloud.Driver, error) {
 		return nil, err
 	}
 	sdk.Region, sdk.AppID = cmp.Or(sdk.Region, homeRegion), "drover"
-	sdk.HTTPClient = &http.Client{Transport: cfg.Transport, Timeout: time.Minute}
+	sdk.HTTPClient = ownBody{&http.Client{Transport: cfg.Transport, Timeout: time.Minute}}
 	// The SDK takes a stock-out for a passing failure, and would hide that an earlier try's outcome is unknown.
 	sdk.Retryer = func() aws.Retryer { return aws.NopRetryer{} }
 	sdk.RetryMaxAttempts = 0

@@ -1,9 +1,11 @@
 package aws
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -17,6 +19,21 @@ import (
 
 	"drover.dev/drover/coordinator/internal/cloud"
 )
+
+// ownBody gives each request a copy of its body. The SDK closes its own as soon as an answer begins, and if net/http
+// has not quite finished with it by then, it drops the connection under that answer.
+type ownBody struct{ client *http.Client }
+
+func (c ownBody) Do(r *http.Request) (*http.Response, error) {
+	if r.Body != nil {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return nil, err
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	return c.client.Do(r)
+}
 
 // gates holds one gate for each of AWS's token buckets, which are by region and action.
 type gates struct {

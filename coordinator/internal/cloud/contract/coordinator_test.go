@@ -120,11 +120,7 @@ func TestFallingBackToAnotherZoneAfterALostReplyLaunchesOnce(t *testing.T) {
 		w.Until(time.Second, "the create call", func() bool { return len(c.Servers()) == 1 })
 		// The repeat finds the zone sold out, which says nothing of the first call.
 		zone := c.Servers()[0].Zone
-		c.Inject(func(f *emulator.Faults) {
-			if f.SoldOutZones = []api.Zone{zone}; c.Provider == api.Hetzner {
-				f.ListLag = 0
-			}
-		})
+		c.Inject(func(f *emulator.Faults) { f.SoldOutZones = []api.Zone{zone} })
 		w.AwaitRunning(1)
 		if w.Pass(3 * time.Minute); c.Stats().Created != 1 || len(w.Machines()) != 1 || w.Machines()[0].Server.ID == "" {
 			w.Errorf("%d servers were made, want one:\n%s", c.Stats().Created, w.Summary())
