@@ -2,9 +2,7 @@ package commands
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -13,6 +11,7 @@ import (
 	"drover.dev/drover/cli/internal/show"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/documents"
+	"drover.dev/drover/pkg/whatif"
 )
 
 // applied is what `drover apply` did to one object.
@@ -23,7 +22,7 @@ type applied struct {
 
 // wanted is an object from a file: a Fleet or the Settings.
 type wanted struct {
-	source   string
+	doc      documents.Document
 	fleet    *api.Fleet
 	settings *api.Settings
 }
@@ -63,9 +62,9 @@ func readWanted(paths []string, c *call) ([]wanted, error) {
 	}
 	var objects []wanted
 	for _, doc := range docs {
-		object, err := decodeWanted(doc)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", doc.Source, err)
+		object := wanted{doc: doc}
+		if object.fleet, object.settings, err = whatif.Ours(doc); err != nil {
+			return nil, doc.Blame(err)
 		}
 		if object.settings != nil {
 			// A Fleet may need the exchange rate that the Settings bring.
@@ -75,29 +74,6 @@ func readWanted(paths []string, c *call) ([]wanted, error) {
 		}
 	}
 	return objects, nil
-}
-
-func decodeWanted(doc documents.Document) (wanted, error) {
-	object := wanted{source: doc.Source}
-	var header api.TypeMeta
-	_ = json.Unmarshal(doc.JSON, &header) // without a kind, the last case explains
-	switch header.Kind {
-	case api.KindFleet:
-		object.fleet = &api.Fleet{}
-		if err := api.Decode(doc.JSON, object.fleet); err != nil {
-			return object, err
-		}
-		checked := *object.fleet
-		checked.Default()
-		return object, checked.Validate()
-	case api.KindSettings:
-		object.settings = &api.Settings{}
-		if err := api.Decode(doc.JSON, object.settings); err != nil {
-			return object, err
-		}
-		return object, object.settings.Validate()
-	}
-	return object, api.Invalid("kind", "%q is not Drover's: use Fleet or Settings, and give Kubernetes' own objects to kubectl", header.Kind)
 }
 
 func apply(ctx context.Context, c *call, objects []wanted) ([]applied, error) {
@@ -112,7 +88,7 @@ func apply(ctx context.Context, c *call, objects []wanted) ([]applied, error) {
 			_, err = c.ApplySettings(ctx, *object.settings)
 		}
 		if err != nil {
-			return done, fmt.Errorf("%s: %w", object.source, err)
+			return done, object.doc.Blame(err)
 		}
 		done = append(done, outcome)
 	}
