@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"drover.dev/drover/pkg/api"
@@ -25,6 +26,7 @@ type draft struct {
 
 // move puts one pod of a group on a host, or in one copy of a parcel.
 type move struct {
+	pod    *corev1.Pod
 	group  *group
 	host   *host
 	parcel *parcel

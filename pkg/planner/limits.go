@@ -98,3 +98,13 @@ func (s *solver) machinesLeft() (sum int) {
 	}
 	return min(sum, machinesLeft(s.in.Limits, s.in.Used))
 }
+
+// charge counts a machine against the limits, or with -1 takes it off again.
+func (s *solver) charge(c *choice, times int) {
+	for _, used := range []*api.Usage{&s.in.Used, &s.in.Pools[c.site.pool].Used} {
+		used.Machines += times
+		used.CPU += times * c.offer.CPU
+		used.GPUs += times * c.offer.GPUs
+		used.HourlyCost += api.Money(times) * c.price
+	}
+}

@@ -49,6 +49,20 @@ func (p *peers) tally(k key, topologyKey string, hint *metav1.LabelSelector, bui
 	return t
 }
 
+func (p *peers) save() []census {
+	saved := make([]census, len(p.tallies))
+	for i, t := range p.tallies {
+		saved[i] = t.clone()
+	}
+	return saved
+}
+
+func (p *peers) restore(saved []census) {
+	for i, t := range p.tallies {
+		t.census = saved[i].clone()
+	}
+}
+
 // counting appends the tallies that count a pod.
 func (p *peers) counting(found []*tally, pod *corev1.Pod) []*tally {
 	try := func(tallies []*tally) {

@@ -2,7 +2,6 @@ package planner
 
 import (
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -34,7 +33,10 @@ type solver struct {
 	byName map[string]*host
 	sites  []*site
 	named  int
-	notes  map[*corev1.Pod]string
+
+	// moves is the plan so far, in an order that the scheduler accepts. start is the tallies before any of it.
+	moves []move
+	start []census
 }
 
 // Solve uses the room on the Input's nodes, and buys the cheapest machines that it finds for the other pods.
@@ -48,12 +50,16 @@ func Solve(in Input) Plan {
 			s.dims.charge(s.free(h), requestOf(pod), -1)
 		}
 	}
-	kept := s.keepPromises(pods, groups, promised)
+	s.start = s.peers.save()
+	promises := make([]move, len(promised))
 	for i, pod := range pods {
-		if i >= len(kept) || !kept[i] {
+		if i < len(promised) {
+			promises[i] = move{pod: pod, group: groups[i], host: s.hosts[promised[i]]}
+		} else {
 			groups[i].waiting = append(groups[i].waiting, pod)
 		}
 	}
+	s.moves = s.carryOut(promises)
 	if s.anyWaiting() {
 		s.addSites()
 	}
@@ -91,7 +97,7 @@ func newSolver(in Input, pods []*corev1.Pod) (*solver, []*group) {
 	in.Pools = slices.Clone(in.Pools)
 	s := &solver{
 		in: in, storage: newStorage(in.Storage), dims: dimensions{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods},
-		filters: map[string]*filter{}, looksAt: map[string]bool{}, notes: map[*corev1.Pod]string{},
+		filters: map[string]*filter{}, looksAt: map[string]bool{},
 		peers: peers{byKey: map[string]*tally{}, namespaces: indexed(in.Namespaces, (*corev1.Namespace).GetName)},
 	}
 	s.addHosts()
@@ -123,127 +129,14 @@ func (s *solver) anyWaiting() bool {
 	return slices.ContainsFunc(s.groups, func(g *group) bool { return len(g.waiting) > 0 && g.held == "" })
 }
 
-func (s *solver) keepPromises(pods []*corev1.Pod, groups []*group, nodes []int) (kept []bool) {
-	var moves []move
-	for i, node := range nodes {
-		moves = append(moves, move{group: groups[i], host: s.hosts[node]})
-	}
-	kept = make([]bool, len(moves))
-	for _, i := range s.carryOut(moves) {
-		kept[i] = true
-		s.give(groups[i], moves[i].host, pods[i])
-	}
-	return kept
-}
-
-// round drafts a place for the waiting pods, buys the machines, and then checks each move against the machines that
-// were really bought. It reports whether any pod got a place.
-func (s *solver) round(relaxed bool) bool {
-	s.restock()
-	before := make([]census, len(s.peers.tallies))
-	for i, t := range s.peers.tallies {
-		before[i] = t.clone()
-	}
-	undo := func(moves []move) {
-		for i, t := range s.peers.tallies {
-			t.census = before[i].clone()
-		}
-		for _, m := range moves {
-			if m.host != nil {
-				m.host.free.add(m.group.size, 1)
-			}
-		}
-	}
-	d := draft{solver: s, relaxed: relaxed, opened: map[*tally]int{}}
-	d.run()
-	undo(d.moves)
-	bought, moves := s.buy(d.parcels), d.moves
-	for i, m := range moves {
-		if m.parcel != nil && m.copy < len(m.parcel.hosts) {
-			moves[i].host = m.parcel.hosts[m.copy]
-		}
-	}
-	for {
-		for _, h := range bought {
-			s.start(h)
-		}
-		made, used := make([]move, 0, len(moves)), map[*host]bool{}
-		for _, i := range s.carryOut(moves) {
-			made, used[moves[i].host] = append(made, moves[i]), true
-		}
-		// A machine that got no pod is not bought, and then is no domain of a spread either.
-		wanted := len(bought)
-		if bought, moves = slices.DeleteFunc(bought, func(h *host) bool { return !used[h] }), made; len(bought) == wanted {
-			break
-		}
-		undo(moves)
-	}
-	for _, m := range moves {
-		s.give(m.group, m.host, m.group.waiting[0])
-		m.group.waiting = m.group.waiting[1:]
-	}
-	for _, h := range bought {
-		s.pay(h)
-	}
-	return len(moves) > 0
-}
-
-// start makes an empty node of a machine that is bought.
-func (s *solver) start(h *host) {
-	if h.free = slices.Clone(h.bought.free); len(s.peers.tallies) == 0 {
-		return
-	}
-	s.named++
-	s.locate(h, unnamed+strconv.Itoa(s.named))
-	for _, daemon := range h.bought.site.residents {
-		daemon.enter(&h.place)
-	}
-}
-
-// carryOut makes the moves that the scheduler would accept, and returns their indices. A move that is refused is tried
-// again after the others.
-func (s *solver) carryOut(moves []move) (made []int) {
-	waiting := make([]int, 0, len(moves))
-	for i, m := range moves {
-		if m.host != nil && !m.host.closed && m.group.held == "" {
-			waiting = append(waiting, i)
-		}
-	}
-	for before := -1; before < len(made); {
-		before = len(made)
-		waiting = slices.DeleteFunc(waiting, func(i int) bool {
-			if s.refusal(moves[i].group, moves[i].host) != "" {
-				return false
-			}
-			s.occupy(moves[i].group, moves[i].host)
-			made = append(made, i)
-			return true
-		})
-	}
-	return made
-}
-
-func (s *solver) give(g *group, h *host, pod *corev1.Pod) {
-	h.given = append(h.given, pod)
-	if note := g.note(&h.place); note != "" {
-		s.notes[pod] = note
-	}
-}
-
-// pay counts a machine against the limits. One that lost some of its pods is swapped for a smaller one first.
-func (s *solver) pay(h *host) {
-	was := h.bought
-	taken := slices.Clone(was.free).add(h.free, -1)
-	if c := was.site.cheapest(taken); c.price < was.price && c.offer.CPU <= was.offer.CPU && c.offer.GPUs <= was.offer.GPUs {
-		h.bought, h.free = c, slices.Clone(c.free).add(taken, -1)
-	}
-	pool := &s.in.Pools[was.site.pool]
-	pool.Used, s.in.Used = pool.Used.With(h.bought.offer), s.in.Used.With(h.bought.offer)
-	s.hosts = append(s.hosts, h)
-}
-
 func (s *solver) plan() Plan {
-	plan := Plan{Placed: map[api.MachineName][]*corev1.Pod{}, Notes: s.notes}
+	plan := Plan{Placed: map[api.MachineName][]*corev1.Pod{}, Notes: map[*corev1.Pod]string{}}
+	for _, m := range s.moves {
+		m.host.given = append(m.host.given, m.pod)
+		if note := m.group.note(&m.host.place); note != "" {
+			plan.Notes[m.pod] = note
+		}
+	}
 	for _, h := range s.hosts {
 		if h.bought != nil {
 			plan.Machines = append(plan.Machines, Machine{Fleet: s.in.Pools[h.bought.site.pool].Fleet, Offer: h.bought.offer, Pods: h.given})
