@@ -6,12 +6,16 @@ package scaledown
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/tools/cache"
 
 	"drover.dev/drover/coordinator/internal/capacity"
 	"drover.dev/drover/coordinator/internal/disruption"
@@ -37,7 +41,7 @@ type Controller struct {
 	view   *kube.View
 	guard  *disruption.Guard
 
-	// dirty holds the names of the nodes whose pods have changed since the last pass.
+	// dirty holds the names of the nodes that have changed, or whose pods have, since the last pass.
 	dirty sync.Map
 	// cleared holds the draining machines whose fence stands.
 	cleared atomic.Pointer[map[api.MachineID]bool]
@@ -61,15 +65,38 @@ type memory struct {
 // New must be called before the survey's view is Run.
 func New(st *store.Store, survey *capacity.Survey, guard *disruption.Guard) (*Controller, error) {
 	c := &Controller{store: st, survey: survey, view: survey.View, guard: guard}
-	_, err := c.view.Informers.Core().V1().Pods().Informer().AddEventHandler(kube.OnChange(func(pod *corev1.Pod) {
-		c.dirty.Store(api.MachineName(pod.Spec.NodeName), true)
-	}))
-	return c, err
+	core := c.view.Informers.Core().V1()
+	_, podsErr := core.Pods().Informer().AddEventHandler(marking(&c.dirty, func(pod *corev1.Pod) string { return pod.Spec.NodeName }, samePod))
+	_, nodesErr := core.Nodes().Informer().AddEventHandler(marking(&c.dirty, (*corev1.Node).GetName, sameNode))
+	return c, errors.Join(podsErr, nodesErr)
+}
+
+// marking records the node of each object that changes in a way that matters. Heartbeats do not.
+func marking[T any](dirty *sync.Map, node func(*T) string, same func(a, b *T) bool) cache.ResourceEventHandler {
+	mark := kube.OnChange(func(obj *T) { dirty.Store(api.MachineName(node(obj)), true) })
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc: func(obj any) { mark.OnAdd(obj, false) }, DeleteFunc: mark.OnDelete,
+		UpdateFunc: func(was, is any) {
+			if !same(was.(*T), is.(*T)) { //nolint:forcetypeassert // an informer has one type
+				mark.OnUpdate(was, is)
+			}
+		},
+	}
+}
+
+func samePod(a, b *corev1.Pod) bool {
+	return a.UID == b.UID && a.Generation == b.Generation && a.Spec.NodeName == b.Spec.NodeName && a.Status.Phase == b.Status.Phase &&
+		a.DeletionTimestamp.Equal(b.DeletionTimestamp) && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations)
+}
+
+func sameNode(a, b *corev1.Node) bool {
+	return kube.NodeReady(a) == kube.NodeReady(b) && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
+		equality.Semantic.DeepEqual(a.Spec, b.Spec) && equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable)
 }
 
 // Run scales down until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
-	changed, stop := wake.Listen(&c.store.Changed, &c.view.NodesChanged, &c.guard.Changed, &c.survey.Market.Changed)
+	changed, stop := wake.Listen(&c.store.Changed, &c.guard.Changed, &c.survey.Market.Changed)
 	defer stop()
 	var fencing sync.WaitGroup
 	fencing.Go(func() { c.keepFence(ctx) })

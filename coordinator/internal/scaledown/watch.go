@@ -68,7 +68,7 @@ func (c *Controller) observe(state *store.State, dirty map[api.MachineName]bool,
 		if w.fleet != fleet {
 			w.examined = look{}
 		}
-		if dirty[m.Name] || w.node != node {
+		if dirty[m.Name] || w.node == nil {
 			c.readPods(w, node, now)
 		}
 		w.machine, w.fleet, w.node = m, fleet, node
