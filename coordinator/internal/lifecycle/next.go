@@ -77,7 +77,7 @@ func Next(m *api.Machine, f Facts, now time.Time) Step {
 	case f.Agent.Notice != nil && m.Notice == nil && m.CapacityType == api.Spot:
 		return change(func(m *api.Machine) { takeNotice(m, f, now) })
 	}
-	if cidr := podCIDR(f.Node); cidr.IsValid() && cidr != m.PodCIDR {
+	if cidr := podCIDR(f.Node); cidr != m.PodCIDR && (cidr.IsValid() || !f.blind()) {
 		return change(func(m *api.Machine) { m.PodCIDR = cidr })
 	}
 	if m.Phase == api.Draining {
