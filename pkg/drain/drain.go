@@ -29,7 +29,7 @@ const (
 	Running State = "Running"
 	// Done means that only the node's own daemons are left.
 	Done State = "Done"
-	// Refused means that a voluntary drain met a pod that it must not evict.
+	// Refused means that a voluntary drain met a pod that it must not evict, or that Kubernetes will not.
 	Refused State = "Refused"
 )
 
@@ -131,10 +131,15 @@ func (d *Drainer) Pass(ctx context.Context, node api.MachineName, voluntary bool
 		if !Movable(pod) {
 			continue
 		}
-		if progress.State = Running; voluntary && pod.DeletionTimestamp == nil && api.AwaitsSuccessor(pod) {
-			progress.note(pod, "waits for its successor")
-		} else {
-			progress.note(pod, d.evict(ctx, pod))
+		why := "waits for its successor"
+		if !voluntary || pod.DeletionTimestamp != nil || !api.AwaitsSuccessor(pod) {
+			why = d.evict(ctx, pod)
+		}
+		progress.State = Running
+		// Waiting will not cure this one, and meanwhile the drain would use up its Fleet's disruption budget.
+		if progress.note(pod, why); voluntary && Unexplained(why) {
+			progress.State = Refused
+			break
 		}
 	}
 	return progress, nil
@@ -158,12 +163,15 @@ func (d *Drainer) evict(ctx context.Context, pod *corev1.Pod) string {
 	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
 		return "cannot be evicted yet: " + cause.Message
 	}
-	return unexplained + err.Error()
+	if apierrors.IsInternalError(err) {
+		return unexplained + err.Error()
+	}
+	return "cannot be evicted yet: " + err.Error()
 }
 
 const unexplained = "cannot be evicted: "
 
-// Unexplained reports whether an entry of Progress.Left is a refusal that names no budget.
+// Unexplained reports whether an entry of Progress.Left is an internal error, which is the answer for a pod with two budgets.
 func Unexplained(left string) bool { return strings.Contains(left, unexplained) }
 
 // Run repeats Pass, more slowly as time goes on, and hands over each outcome until the node is empty or ctx ends.

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"drover.dev/drover/coordinator/internal/app"
+	"drover.dev/drover/coordinator/internal/cloud"
 	"drover.dev/drover/pkg/api"
 )
 
@@ -23,6 +25,17 @@ func (r *Rig) Busy(machines int, edits ...func(*api.FleetSpec)) []*api.Machine {
 	r.AwaitRunning(machines)
 	r.Pass(5 * time.Second)
 	return r.Machines()
+}
+
+// WrapDriver puts something between the coordinator and its driver. Call it before the first Start.
+func (r *Rig) WrapDriver(wrap func(cloud.Driver) cloud.Driver) {
+	r.EditEdges = func(edges *app.Edges) {
+		plain := edges.NewDriver
+		edges.NewDriver = func(p api.Provider, cfg cloud.Config) (cloud.Driver, error) {
+			driver, err := plain(p, cfg)
+			return wrap(driver), err
+		}
+	}
 }
 
 // Describe asks the API for a machine.
