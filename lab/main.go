@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -71,6 +72,9 @@ func upCommand() *cobra.Command {
 		RunE: inLab(func(ctx context.Context, lab remote.Lab, _ []string) error {
 			for _, cloud := range clouds {
 				o.Clouds = append(o.Clouds, api.Provider(cloud))
+			}
+			if o.Coordinators != 1 && !o.Simulated {
+				return errors.New("a lab with real machines has one coordinator: pass --simulated with --coordinators")
 			}
 			if err := locate(&o); err != nil {
 				return err

@@ -21,6 +21,7 @@ type operatorParts struct {
 func (a *App) wireOperator() error {
 	a.Operator = &httpapi.Service{
 		Store: a.Store, View: a.View, Presence: a.Presence, Accounts: a.Accounts, Fleets: a.Fleets, Desk: a.Desk, ScaleUp: a.ScaleUp, Guard: a.Guard(),
+		Warnings: []func() []string{a.TrustWarnings},
 	}
 	a.Operator.Register(a.api)
 	exchange, summary := &figures.Exchange{}, &overview.Service{Store: a.Store, View: a.View}

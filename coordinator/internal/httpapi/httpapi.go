@@ -24,6 +24,8 @@ type Service struct {
 	Desk     *enrol.Desk
 	ScaleUp  *scaleup.Controller
 	Guard    *disruption.Guard
+	// Warnings each say what is wrong in one area.
+	Warnings []func() []string
 }
 
 // Register adds the operations.

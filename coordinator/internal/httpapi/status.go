@@ -43,5 +43,8 @@ func (s *Service) Status(now time.Time) api.Status {
 				fmt.Sprintf("Control-plane host %s is not on the overlay, so logs, exec and DNS can fail: run `drover tokens create --role adopt`", node.Name))
 		}
 	}
+	for _, warnings := range s.Warnings {
+		status.Warnings = append(status.Warnings, warnings()...)
+	}
 	return status
 }
