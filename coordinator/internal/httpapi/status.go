@@ -8,6 +8,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"drover.dev/drover/coordinator/internal/mesh"
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rest"
 	"drover.dev/drover/pkg/api"
@@ -43,6 +44,7 @@ func (s *Service) Status(now time.Time) api.Status {
 				fmt.Sprintf("Control-plane host %s is not on the overlay, so logs, exec and DNS can fail: run `drover tokens create --role adopt`", node.Name))
 		}
 	}
+	status.Warnings = append(status.Warnings, mesh.Warnings(state, s.Presence, now)...)
 	for _, warnings := range s.Warnings {
 		status.Warnings = append(status.Warnings, warnings()...)
 	}

@@ -95,7 +95,7 @@ export async function machinePage(place) {
   const path = url`/v1/machines/${name}`;
   const [m, node, history, paths] = await Promise.all([
     get(path), get(`${path}/node`).catch(() => null), recently(`${path}/metrics`, { period, pod: query.pod }),
-    recently("/v1/network", { machine: name }).then((network) => network.paths ?? [], () => []),
+    recently(url`/v1/network/${name}`).then((network) => network.paths ?? [], () => []),
   ]);
   return [
     heading([m.name, " ", phaseOf(m)], m.reason && `Bought ${m.reason}`, machineActions(m)),

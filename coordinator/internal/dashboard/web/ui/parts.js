@@ -13,9 +13,9 @@ const icons = {
 export const icon = (name) => h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, h("path", { d: icons[name] }));
 
 const tones = {
-  good: ["Ready", "Running", "Applied", "direct", "info"],
+  good: ["Ready", "Running", "Done", "Applied", "direct", "info"],
   bad: ["Failed", "NotReady", "Halted", "down", "failure"],
-  quiet: ["Suspended", "Deleted", "Paused"],
+  quiet: ["Suspended", "Deleted", "Paused", "Cancelled"],
   warn: ["Draining", "Deleting", "Suspending", "Cordoned", "ScalingDown", "Skipped", "relayed", "warning"],
 };
 export const badge = (text) => h(`span.badge.${Object.keys(tones).find((tone) => tones[tone].includes(text)) ?? "busy"}`, text);
