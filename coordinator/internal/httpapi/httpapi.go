@@ -37,4 +37,5 @@ func (s *Service) Register(a huma.API) {
 	s.registerFleets(a)
 	s.registerMachines(a)
 	s.registerTokens(a)
+	s.registerPlan(a)
 }
