@@ -79,6 +79,8 @@ type Kubelet struct {
 	SandboxImage string `json:"sandboxImage"`
 	// Software is the wanted version of each component.
 	Software map[Component]string `json:"software"`
+	// ExternalCloud leaves the Node's addresses to the coordinator.
+	ExternalCloud bool `json:"externalCloud,omitempty"`
 	// NodeLost is set when something has deleted the Node, which a kubelet registers only as it starts.
 	NodeLost bool `json:"nodeLost,omitempty"`
 	// UserScript is set while a new machine starts.

@@ -1,37 +1,69 @@
 set -fu
-work=$(mktemp -d) && cd "$work" || exit 1
+export LC_ALL=C DEBIAN_FRONTEND=noninteractive
+# Not in /tmp, from which many hosts run nothing.
+work=$(mktemp -d /var/lib/drover-join.XXXXXX) && cd "$work" || exit 1
 trap 'rm -rf "$work"' EXIT
-package=agent/v1/package/$(dpkg --print-architecture)
+trap 'exit 1' HUP INT TERM PIPE
+package=agent/v1/package/$(dpkg --print-architecture) || { echo 'this host has no dpkg: use Ubuntu or Debian' && exit 1; }
+state=/var/lib/drover-agent
 
 get() { curl -fsS --connect-timeout 5 --max-time 300 "$@"; }
 
-fetch() {
+get_curl() { apt-get -q update && apt-get -qy install --no-install-recommends curl; }
+
+trust() {
 	for server in $servers; do
 		# The pin vouches for the CA, and the CA for all that follows.
 		get -k -o fetched.crt "$server/agent/v1/ca/$pin" &&
-			echo "$pin  fetched.crt" | sha256sum -c --quiet && mv fetched.crt ca.crt &&
-			get --cacert ca.crt -o agent.sha256 "$server/$package.sha256" -o agent.deb "$server/$package.deb" &&
-			echo "$(cat agent.sha256)  agent.deb" | sha256sum -c --quiet && return
+			echo "$pin  fetched.crt" | sha256sum -c --quiet && mv fetched.crt ca.crt && return
 	done
 	return 1
 }
 
-join() { DROVER_JOIN_TOKEN=$token drover-agent join --server "$(echo "$servers" | tr ' ' ,)" --ca-pin "$pin" --no-wait; }
+fetch() {
+	trust && get --cacert ca.crt -o agent.sha256 "$server/$package.sha256" -o agent.deb "$server/$package.deb" &&
+		echo "$(cat agent.sha256)  agent.deb" | sha256sum -c --quiet
+}
+
+join() { DROVER_JOIN_TOKEN=$token "$@" --server "$(echo "$servers" | tr ' ' ,)" --ca-pin "$pin" --skip-check "$skip"; }
+
+check() { dpkg-deb -x agent.deb unpacked && join unpacked/usr/bin/drover-agent join --check; }
+
+# The mark has an uninstall remove the package too.
+install() { mkdir -p -m 700 $state && : >$state/installed-by-script && dpkg -i agent.deb; }
+
+tell() {
+	[ -f ca.crt ] && [ -z "$attended" ] && echo "Authorization: Bearer $token" |
+		get --cacert ca.crt -H @- --data-binary @report "$server/agent/v1/boot-report" 2>/dev/null
+}
 
 # Runs a step up to $2 times, and tells the coordinator why it fails.
 step() {
-	name=$1 tries=$2
+	name=$1 tries=$2 waits=300
 	shift 2
+	echo "$name"
 	until "$@" >log 2>&1; do
-		{ echo "$name"; tail -n 5 log; } | tee report >&2
-		[ -f ca.crt ] && echo "Authorization: Bearer $token" |
-			get --cacert ca.crt -H @- --data-binary @report "$server/agent/v1/boot-report"
-		[ $((tries -= 1)) -gt 0 ] || exit 1
+		# First-boot upgrades can hold dpkg's lock for minutes.
+		if grep -Eq 'locked by another|Could not get lock' log && [ $((waits -= 1)) -gt 0 ]; then
+			[ $waits = 299 ] && echo 'waiting for the package lock' | tee report && tell
+		else
+			{ echo "$name" && tail -n 12 log; } >report
+			tell
+			[ $((tries -= 1)) -gt 0 ] || { tail -n 12 log | sed 's/^/error: /' && exit 1; }
+		fi
 		sleep 3
 	done
 }
 
-step 'downloading the agent' 200 fetch
-# First-boot upgrades can hold dpkg's lock for minutes.
-step 'installing the agent' 200 dpkg -i agent.deb
-step 'joining' 1 join
+while [ -n "$attended" ] && [ "$(systemctl is-active drover-uninstall)" = activating ]; do sleep 1; done
+patience=${attended:+3}
+command -v curl >/dev/null || step 'installing curl' 3 get_curl
+if [ "$(dpkg-query -W -f '${Status}' drover-agent 2>/dev/null)" = 'install ok installed' ]; then
+	step 'reaching the coordinator' "${patience:-200}" trust
+else
+	step 'downloading the agent' "${patience:-200}" fetch
+	[ -z "$attended" ] || step 'checking the host' 1 check
+	step 'installing the agent' 2 install
+fi
+step 'joining' 1 join drover-agent join --no-wait
+cat log

@@ -1,4 +1,6 @@
 // Package bootscript writes the script that takes a stock Ubuntu or Debian host to `drover-agent join`.
+//
+// The script prints a line as each stage begins.
 package bootscript
 
 import (
@@ -8,6 +10,14 @@ import (
 	"drover.dev/drover/pkg/api"
 )
 
+// The starts of two kinds of line that the script prints.
+const (
+	// Enrolled is followed by the machine's name.
+	Enrolled = "Enrolled as "
+	// Failure is followed by a line of the reason.
+	Failure = "error: "
+)
+
 //go:embed boot.sh
 var body string
 
@@ -15,9 +25,16 @@ var body string
 func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // For returns user data for cloud-init. It holds addresses, the CA's pin and the token, and no other secret.
-func For(invitation api.Invitation) string {
+func For(invitation api.Invitation) string { return script(invitation, "", nil) }
+
+// Attended returns the script for a host whose operator is watching. It checks the host before it installs the agent,
+// and does not wait long for the coordinator. skip names the checks to overrule.
+func Attended(invitation api.Invitation, skip []string) string { return script(invitation, "yes", skip) }
+
+func script(invitation api.Invitation, attended string, skip []string) string {
 	return "#!/bin/sh\n" +
 		"servers=" + Quote(strings.Join(invitation.Servers, " ")) + "\n" +
 		"pin=" + Quote(invitation.CAPin) + "\n" +
-		"token=" + Quote(invitation.Token) + "\n" + body
+		"token=" + Quote(invitation.Token) + "\n" +
+		"attended=" + Quote(attended) + " skip=" + Quote(strings.Join(skip, ",")) + "\n" + body
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"drover.dev/drover/agent/internal/kubelet"
 	"drover.dev/drover/agent/internal/software"
 	"drover.dev/drover/agent/internal/state"
+	"drover.dev/drover/agent/internal/uninstall"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/wake"
@@ -33,63 +35,75 @@ type agent struct {
 	session *agentapi.Session
 	node    *kubelet.Node
 
-	orders                     atomic.Pointer[state.Orders]
-	ordersChanged, nodeChanged wake.Signal
-	overlayUp                  atomic.Bool
+	orders                                     atomic.Pointer[state.Orders]
+	ordersChanged, nodeChanged, upgradeChanged wake.Signal
+	overlayUp                                  atomic.Bool
 
 	mu       sync.Mutex
 	troubles map[string]error
 
+	nodeState
 	upkeepState
 	networkState
 }
 
-// Run converges until ctx ends.
+// Run converges until ctx ends, or until the machine turns out to be deleted: then it uninstalls.
 func Run(ctx context.Context, dir state.Dir) error {
-	a, err := open(dir)
-	if err != nil {
-		return err
+	a, openErr := open(dir)
+	if openErr != nil && !errors.Is(openErr, state.ErrOtherHost) {
+		return openErr
 	}
 	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
 		return err
 	}
-	var loops sync.WaitGroup
-	loops.Go(func() { watchdog.Feed(ctx) })
-	// Separate loops, so that a slow download never holds up a change of peers.
-	loops.Go(func() { a.keep(ctx, "node", a.applyNode, &a.nodeChanged) })
-	for _, loop := range slices.Concat(a.networkLoops(), a.upkeepLoops(), a.monitoringLoops()) {
-		loops.Go(func() { loop(ctx) })
+	go watchdog.Feed(ctx)
+	if openErr != nil {
+		// A join restarts the agent.
+		slog.Error(openErr.Error())
+		<-ctx.Done()
+		return nil
 	}
-	if err := a.session.Run(ctx, a.take); ctx.Err() == nil {
-		slog.Error("the coordinator no longer knows this machine", "error", err)
+	if err := a.converge(ctx); ctx.Err() == nil {
+		slog.Warn("uninstalling", "because", err)
+		if err := uninstall.Task.Run(ctx); ctx.Err() == nil {
+			return err
+		}
 	}
-	loops.Wait()
 	return nil
 }
 
+func (a *agent) converge(ctx context.Context) error {
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// Separate loops, so that a slow download never holds up a change of peers.
+	loops.Go(func() { a.keep(ctx, "node", a.applyNode, &a.nodeChanged) })
+	loops.Go(func() { a.keep(ctx, "sandbox", a.applySandbox, &a.sandboxChanged) })
+	loops.Go(func() { a.keep(ctx, "upgrade", a.applyUpgrade, &a.upgradeChanged) })
+	for _, loop := range slices.Concat(a.networkLoops(), a.upkeepLoops(), a.monitoringLoops()) {
+		loops.Go(func() { loop(ctx) })
+	}
+	return a.session.Run(ctx, a.take)
+}
+
 func open(dir state.Dir) (*agent, error) {
-	identity, enrolled, err := state.IdentityFile.Load(dir)
+	identity, client, err := dir.Connect()
 	if err != nil {
 		return nil, err
 	}
-	if !enrolled {
-		return nil, errors.New("this host has not joined a cluster: run `drover-agent join`")
-	}
-	keys, err := dir.Keys()
-	if err != nil {
+	keys, keysErr := dir.Keys()
+	orders, _, ordersErr := state.OrdersFile.Load(dir)
+	if err := errors.Join(keysErr, ordersErr); err != nil {
 		return nil, err
 	}
-	client, err := identity.Client(keys)
-	if err != nil {
-		return nil, err
-	}
-	orders, _, err := state.OrdersFile.Load(dir)
-	if err != nil {
-		return nil, err
-	}
+	session := &agentapi.Session{Client: client, SaveRenewed: func(renewed agentapi.Renewed) error {
+		identity.Certificate, identity.CA = renewed.Certificate, renewed.CA
+		return state.IdentityFile.Save(dir, identity)
+	}}
 	installer := &software.Installer{Source: client, State: dir, Bin: "/opt/drover/bin", CNIBin: "/opt/cni/bin"}
 	a := &agent{
-		dir: dir, keys: keys, session: &agentapi.Session{Client: client}, troubles: map[string]error{},
+		dir: dir, keys: keys, session: session, troubles: map[string]error{},
 		node: &kubelet.Node{Dir: dir, Client: client, Installer: installer},
 	}
 	a.orders.Store(&orders)
@@ -111,6 +125,7 @@ func (a *agent) take(ctx context.Context, update agentapi.Update) {
 	a.ordersChanged.Notify()
 	if d := update.Desired; d != nil {
 		a.nodeChanged.Notify()
+		a.upgradeChanged.Notify()
 		a.followUpkeep(ctx, d)
 	}
 	a.note("state", state.OrdersFile.Save(a.dir, orders))
@@ -125,6 +140,9 @@ func (a *agent) keep(ctx context.Context, part string, apply func(context.Contex
 			return
 		}
 		err := apply(ctx, orders)
+		if ctx.Err() != nil {
+			return
+		}
 		if a.note(part, err); err == nil {
 			failures = 0
 			return
@@ -141,14 +159,13 @@ func (a *agent) note(part string, err error) {
 	if a.troubles[part] = err; err != nil {
 		slog.Warn("will try again", "part", part, "error", err)
 	}
-	a.session.Edit(func(r *agentapi.Report) {
-		var all []error
-		for _, part := range slices.Sorted(maps.Keys(a.troubles)) {
-			all = append(all, a.troubles[part])
+	var all []string
+	for _, part := range slices.Sorted(maps.Keys(a.troubles)) {
+		if err := a.troubles[part]; err != nil {
+			all = append(all, err.Error())
 		}
-		r.Error = ""
-		if err := errors.Join(all...); err != nil {
-			r.Error = err.Error()
-		}
-	})
+	}
+	troubles := strings.Join(all, "; ")
+	a.session.Edit(func(r *agentapi.Report) { r.Error = troubles })
+	_ = state.TroublesFile.Save(a.dir, troubles) // a full disk is reported as the state's trouble
 }

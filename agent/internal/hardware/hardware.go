@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 
@@ -16,8 +14,6 @@ import (
 
 	"drover.dev/drover/pkg/api"
 )
-
-var prettyName = regexp.MustCompile(`(?m)^PRETTY_NAME="?([^"\n]*)`)
 
 // Detect describes the host.
 func Detect() (api.Hardware, error) {
@@ -34,13 +30,11 @@ func Detect() (api.Hardware, error) {
 		return hw, err
 	}
 	hw.Memory = api.MiB(*memory.MemTotal >> 10) //nolint:gosec // far below the limit
-	release, err := os.ReadFile("/etc/os-release")
+	release, err := ReadRelease()
 	if err != nil {
 		return hw, err
 	}
-	if match := prettyName.FindSubmatch(release); match != nil {
-		hw.OS = string(match[1])
-	}
+	hw.OS = release.Name
 	hw.Addresses, err = addresses()
 	return hw, err
 }
@@ -53,6 +47,9 @@ func Uplink() (int, error) {
 	}
 	for _, route := range routes {
 		if ones, _ := route.Dst.Mask.Size(); ones == 0 {
+			if len(route.MultiPath) > 0 {
+				return route.MultiPath[0].LinkIndex, nil
+			}
 			return route.LinkIndex, nil
 		}
 	}

@@ -13,20 +13,6 @@ import (
 	"drover.dev/drover/pkg/api"
 )
 
-// containerdConfig's restrict_oom_score_adj changes nothing where the unit gets its -999, and lets pods start on hosts
-// that may not lower a score.
-const containerdConfig = `version = 3
-
-[plugins.'io.containerd.cri.v1.images'.pinned_images]
-sandbox = %q
-
-[plugins.'io.containerd.cri.v1.runtime']
-restrict_oom_score_adj = true
-
-[plugins.'io.containerd.cri.v1.runtime'.containerd.runtimes.runc.options]
-SystemdCgroup = true
-`
-
 const kubeconfig = `apiVersion: v1
 kind: Config
 clusters: [{name: cluster, cluster: {server: %q, certificate-authority: %q}}]
@@ -56,6 +42,8 @@ type configuration struct {
 			ClientCAFile string `json:"clientCAFile"`
 		} `json:"x509"`
 	} `json:"authentication"`
+	RuntimeEndpoint     string              `json:"containerRuntimeEndpoint"`
+	VolumePluginDir     string              `json:"volumePluginDir"`
 	CgroupDriver        string              `json:"cgroupDriver"`
 	ClusterDNS          []string            `json:"clusterDNS"`
 	ClusterDomain       string              `json:"clusterDomain"`
@@ -76,6 +64,7 @@ func kubeletConfig(d *agentapi.Desired, caFile, resolvConf string) ([]byte, erro
 		APIVersion: "kubelet.config.k8s.io/v1beta1", Kind: "KubeletConfiguration", Address: d.OverlayIP.String(), CgroupDriver: "systemd",
 		ClusterDNS: []string{d.Network.DNS.String()}, ClusterDomain: d.Network.Domain, ResolvConf: resolvConf,
 		ProviderID: d.Kubelet.ProviderID, RegisterWithTaints: d.Kubelet.Taints,
+		RuntimeEndpoint: "unix://" + containerdSocket, VolumePluginDir: Root + "/volumeplugins",
 		RotateCertificates: true, ServerTLSBootstrap: true, MaxPods: api.MaxPods,
 		KubeReserved: corev1.ResourceList{
 			corev1.ResourceCPU: d.Kubelet.Reserved.CPU, corev1.ResourceMemory: *resource.NewQuantity(memory, resource.BinarySI),
@@ -87,5 +76,9 @@ func kubeletConfig(d *agentapi.Desired, caFile, resolvConf string) ([]byte, erro
 
 // environment holds the flags that have no place in the configuration file. The unit passes each as one word.
 func environment(d *agentapi.Desired) []byte {
-	return fmt.Appendf(nil, "NODE_NAME=%q\nNODE_IP=%q\nNODE_LABELS=%q\n", d.Name, d.OverlayIP, labels.Set(d.Kubelet.Labels))
+	var cloud string
+	if d.Kubelet.ExternalCloud {
+		cloud = "external"
+	}
+	return fmt.Appendf(nil, "NODE_NAME=%q\nNODE_IP=%q\nNODE_LABELS=%q\nCLOUD_PROVIDER=%q\n", d.Name, d.OverlayIP, labels.Set(d.Kubelet.Labels), cloud)
 }

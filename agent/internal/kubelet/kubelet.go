@@ -20,8 +20,8 @@ import (
 	"drover.dev/drover/pkg/certs"
 )
 
-// credentialFile is where the kubelet keeps its client certificate and key as it rotates them.
-const credentialFile = "/var/lib/kubelet/pki/kubelet-client-current.pem" //nolint:gosec // a path
+// CredentialFile is where the kubelet keeps its client certificate and key as it rotates them.
+const CredentialFile = Root + "/pki/kubelet-client-current.pem" //nolint:gosec // a path
 
 // Node runs one host's containerd and kubelet.
 type Node struct {
@@ -31,15 +31,27 @@ type Node struct {
 
 	// These are set once a unit's files have changed, until it has been restarted.
 	staleContainerd, staleKubelet bool
+	// registered is when the kubelet was last restarted for its lost Node.
+	registered time.Time
 }
 
 // RestConfig returns the kubelet's own access to the cluster.
 func RestConfig(k *agentapi.Kubelet) *rest.Config {
-	return &rest.Config{Host: k.APIServer, TLSClientConfig: rest.TLSClientConfig{CAData: k.ClusterCA, CertFile: credentialFile, KeyFile: credentialFile}}
+	return &rest.Config{Host: k.APIServer, TLSClientConfig: rest.TLSClientConfig{CAData: k.ClusterCA, CertFile: CredentialFile, KeyFile: CredentialFile}}
+}
+
+// Own records the directories that containerd and the kubelet will fill as Drover's.
+func (n *Node) Own() error {
+	return n.Dir.Own(Root, containerdRoot, "/var/log/pods", "/var/log/containers", "/var/lib/cni")
 }
 
 // Prepare does all that needs no overlay, side by side: downloads, files, the kubelet's certificate and containerd.
-func (n *Node) Prepare(ctx context.Context, d *agentapi.Desired) error {
+func (n *Node) Prepare(ctx context.Context, d *agentapi.Desired, nvidia bool) error {
+	if !d.Kubelet.NodeLost {
+		n.registered = time.Time{}
+	} else if time.Since(n.registered) > time.Minute {
+		n.registered, n.staleKubelet = time.Now(), true
+	}
 	var steps errgroup.Group
 	var installed, certified bool
 	install := func(component agentapi.Component) (bool, error) {
@@ -60,9 +72,9 @@ func (n *Node) Prepare(ctx context.Context, d *agentapi.Desired) error {
 	steps.Go(func() error {
 		_, runcErr := install(agentapi.ComponentRunc)
 		installed, installErr := install(agentapi.ComponentContainerd)
-		written, writeErr := files.Ensure(n.Dir.Path("containerd.toml"), fmt.Appendf(nil, containerdConfig, d.Kubelet.SandboxImage), 0o600)
+		written, writeErr := files.Ensure(n.Dir.Path("containerd.toml"), containerdConfig(d.Kubelet, n.Dir.Path("mirrors"), nvidia), 0o600)
 		n.staleContainerd = n.staleContainerd || installed || written
-		if err := errors.Join(runcErr, installErr, writeErr); err != nil {
+		if err := errors.Join(runcErr, installErr, writeErr, writeMirrors(n.Dir.Path("mirrors"), d.Kubelet.Mirrors)); err != nil {
 			return err
 		}
 		return run(ctx, units.Containerd, &n.staleContainerd)
@@ -92,7 +104,7 @@ func (n *Node) writeFiles(d *agentapi.Desired) (changed bool, err error) {
 		caFile:                     d.Kubelet.ClusterCA,
 		n.Dir.Path("kubelet.json"): config,
 		n.Dir.Path("kubelet.env"):  environment(d),
-		n.Dir.Path("kubeconfig"):   fmt.Appendf(nil, kubeconfig, d.Kubelet.APIServer, caFile, credentialFile),
+		n.Dir.Path("kubeconfig"):   fmt.Appendf(nil, kubeconfig, d.Kubelet.APIServer, caFile, CredentialFile),
 	} {
 		written, err := files.Ensure(path, content, 0o600)
 		if changed = changed || written; err != nil {
@@ -105,7 +117,7 @@ func (n *Node) writeFiles(d *agentapi.Desired) (changed bool, err error) {
 // ensureCredential gets the kubelet a certificate when it has none that it could renew by itself.
 func (n *Node) ensureCredential(ctx context.Context, d *agentapi.Desired) (changed bool, err error) {
 	subject := certs.NodeSubject(d.Name)
-	have, err := tls.LoadX509KeyPair(credentialFile, credentialFile)
+	have, err := tls.LoadX509KeyPair(CredentialFile, CredentialFile)
 	if err == nil && time.Now().Before(have.Leaf.NotAfter) && have.Leaf.Subject.CommonName == subject.CommonName {
 		return false, nil
 	}
@@ -122,9 +134,9 @@ func (n *Node) ensureCredential(ctx context.Context, d *agentapi.Desired) (chang
 		return false, err
 	}
 	// The kubelet rotates by moving a link, and refuses to if it finds a plain file.
-	const first = "/var/lib/kubelet/pki/kubelet-client-first.pem"
+	const first = Root + "/pki/kubelet-client-first.pem"
 	if _, err := files.Ensure(first, append(certificate, key...), 0o600); err != nil {
 		return false, err
 	}
-	return true, renameio.Symlink(first, credentialFile)
+	return true, renameio.Symlink(first, CredentialFile)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,13 +19,7 @@ import (
 	"drover.dev/drover/pkg/agentapi"
 )
 
-const installedFile state.File[map[agentapi.Component]installed] = "installed.json"
-
-// installed records what was put on the host, so that nothing else is ever replaced or removed.
-type installed struct {
-	Version string   `json:"version"`
-	Files   []string `json:"files"`
-}
+const installedFile state.File[map[agentapi.Component]string] = "versions.json"
 
 // source is what installing needs from the coordinator.
 type source interface {
@@ -45,34 +40,37 @@ type Installer struct {
 // Ensure installs a component unless that version is there, and reports whether it did.
 func (i *Installer) Ensure(ctx context.Context, component agentapi.Component, version string) (changed bool, err error) {
 	all, _, err := installedFile.Load(i.State)
-	if have, known := all[component]; err != nil || known && have.Version == version {
+	if have, known := all[component]; err != nil || known && have == version {
 		return false, err
 	}
 	programs, err := i.Source.Programs(ctx, component)
 	if err != nil {
 		return false, err
 	}
-	record := installed{Version: version, Files: all[component].Files}
+	dir := i.Bin
+	if component == agentapi.ComponentCNI {
+		dir = i.CNIBin
+	}
+	paths := make([]string, len(programs))
+	for n, program := range programs {
+		paths[n] = filepath.Join(dir, filepath.Base(program.Name))
+	}
+	if err := errors.Join(i.State.Own(paths...), os.MkdirAll(dir, 0o755)); err != nil {
+		return false, err
+	}
 	downloads, downloading := errgroup.WithContext(ctx)
-	for _, program := range programs {
-		path := filepath.Join(i.Bin, filepath.Base(program.Name))
-		if component == agentapi.ComponentCNI {
-			path = filepath.Join(i.CNIBin, filepath.Base(program.Name))
+	for n, program := range programs {
+		if component != agentapi.ComponentCNI || i.State.Owns(paths[n]) {
+			downloads.Go(func() error { return i.download(downloading, component, program, paths[n]) })
 		}
-		if _, err := os.Stat(path); err != nil {
-			record.Files = append(record.Files, path)
-		} else if component == agentapi.ComponentCNI {
-			continue
-		}
-		downloads.Go(func() error { return i.download(downloading, component, program, path) })
 	}
 	if err := downloads.Wait(); err != nil {
 		return false, fmt.Errorf("install %s: %w", component, err)
 	}
-	return true, i.record(component, record)
+	return true, i.record(component, version)
 }
 
-func (i *Installer) record(component agentapi.Component, record installed) error {
+func (i *Installer) record(component agentapi.Component, version string) error {
 	i.recording.Lock()
 	defer i.recording.Unlock()
 	all, found, err := installedFile.Load(i.State)
@@ -80,32 +78,34 @@ func (i *Installer) record(component agentapi.Component, record installed) error
 		return err
 	}
 	if !found {
-		all = map[agentapi.Component]installed{}
+		all = map[agentapi.Component]string{}
 	}
-	all[component] = record
+	all[component] = version
 	return installedFile.Save(i.State, all)
 }
 
 func (i *Installer) download(ctx context.Context, component agentapi.Component, program agentapi.Program, path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
 	body, err := i.Source.Download(ctx, component, program)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
+	return Save(body, program.SHA256, path)
+}
+
+// Save writes a download to its path, and only if it has the digest.
+func Save(body io.Reader, digest, path string) error {
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o755))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Cleanup() }()
 	hash := sha256.New()
-	if _, err := io.CopyBuffer(io.MultiWriter(file, hash), body, make([]byte, 1<<20)); err != nil {
+	if _, err := io.CopyBuffer(io.MultiWriter(file, hash), body, make([]byte, 256<<10)); err != nil {
 		return err
 	}
-	if got := hex.EncodeToString(hash.Sum(nil)); got != program.SHA256 {
-		return fmt.Errorf("%s has the checksum %s instead of %s", program.Name, got, program.SHA256)
+	if got := hex.EncodeToString(hash.Sum(nil)); got != digest {
+		return fmt.Errorf("%s has the checksum %s instead of %s", filepath.Base(path), got, digest)
 	}
 	return file.CloseAtomicallyReplace()
 }

@@ -2,6 +2,7 @@
 package state
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -9,10 +10,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
 
 	"drover.dev/drover/agent/internal/files"
+	"drover.dev/drover/agent/internal/hardware"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/certs"
@@ -38,6 +41,8 @@ const (
 	KeysFile     File[Keys]     = "keys.json"
 	IdentityFile File[Identity] = "identity.json"
 	OrdersFile   File[Orders]   = "orders.json"
+	// TroublesFile holds what the running agent is failing at, for `drover-agent status`.
+	TroublesFile File[string] = "troubles.json"
 )
 
 type envelope[T any] struct {
@@ -77,6 +82,9 @@ func (f File[T]) Save(d Dir, value T) error {
 	return err
 }
 
+// Remove deletes the file, if it is there.
+func (f File[T]) Remove(d Dir) error { return os.RemoveAll(d.Path(string(f))) }
+
 // Keys are made on the machine and never leave it.
 type Keys struct {
 	TLS       []byte      `json:"tls"`
@@ -104,19 +112,55 @@ type Identity struct {
 	agentapi.Enrolled
 	Servers []string `json:"servers"`
 	CA      []byte   `json:"ca"`
+	// Host is the one that enrolled.
+	Host hardware.Fingerprint `json:"host"`
 }
 
-// Client returns a connection that speaks for the machine.
-func (i Identity) Client(keys Keys) (*agentapi.Client, error) {
-	certificate, err := tls.X509KeyPair(i.Certificate, keys.TLS)
-	if err != nil {
-		return nil, fmt.Errorf("the agent's certificate does not match its key: %w", err)
+// Why a host cannot speak for a machine.
+var (
+	ErrNotJoined = errors.New("this host has not joined a cluster: run the command that `drover tokens create` prints")
+	ErrOtherHost = errors.New("this disk is from another host")
+)
+
+// Connect returns the machine's identity, and a client that speaks for it. A copy of the disk gets no client, and must
+// not use the keys either: with WireGuard's it would draw the original's traffic.
+func (d Dir) Connect() (Identity, *agentapi.Client, error) {
+	identity, enrolled, err := IdentityFile.Load(d)
+	if err != nil || !enrolled {
+		return identity, nil, cmp.Or(err, ErrNotJoined)
 	}
-	return agentapi.NewClient(i.Servers, i.CA, &certificate)
+	host, err := hardware.TakeFingerprint()
+	if err != nil {
+		return identity, nil, err
+	}
+	if host.Differs(identity.Host) {
+		return identity, nil, fmt.Errorf("%w, machine %s, so nothing is started: enrol this one as a new node with `drover-agent join` and a new token, "+
+			"or run `drover-agent claim` if the other host is gone for good", ErrOtherHost, identity.Name)
+	}
+	keys, keysErr := d.Keys()
+	orders, _, ordersErr := OrdersFile.Load(d)
+	if err := errors.Join(keysErr, ordersErr); err != nil {
+		return identity, nil, err
+	}
+	certificate, err := tls.X509KeyPair(identity.Certificate, keys.TLS)
+	if err != nil {
+		return identity, nil, fmt.Errorf("the agent's certificate does not match its key: run `drover-agent uninstall --force`, and join again: %w", err)
+	}
+	client, err := agentapi.NewClient(orders.servers(identity.Servers), identity.CA, &certificate)
+	return identity, client, err
 }
 
 // Orders are the coordinator's last word. With them a machine comes back after a reboot while the coordinator is down.
 type Orders struct {
 	Desired *agentapi.Desired                 `json:"desired"`
 	Peers   map[api.MachineName]agentapi.Peer `json:"peers"`
+}
+
+// servers puts the addresses that worked at the join before those that the coordinator has told of since.
+func (o Orders) servers(joined []string) []string {
+	if o.Desired == nil {
+		return joined
+	}
+	told := slices.DeleteFunc(slices.Clone(o.Desired.Servers), func(server string) bool { return slices.Contains(joined, server) })
+	return slices.Concat(joined, told)
 }

@@ -28,9 +28,9 @@ func (s *Service) kubeletOf(state *store.State, m *api.Machine) (k *agentapi.Kub
 	k = &agentapi.Kubelet{
 		APIServer: cluster.APIServer, ClusterCA: cluster.ClusterCA, SandboxImage: cluster.SandboxImage, Software: software(state, m),
 		ProviderID: m.ID.ProviderID(), Labels: m.NodeLabels(), Reserved: records.SettingsOf(state).Scheduling.Reserve(m.Memory),
-		Taints:   slices.Concat(api.NodeTaints(m.Template.Taints), api.NodeTaints(m.Template.StartupTaints), []corev1.Taint{api.StartupTaint}),
-		NodeLost: m.Phase == api.Ready && s.View.Node(m.Name) == nil && s.View.Trouble() == nil,
-		Mirrors:  registries.Mirrors, InstallNVIDIADrivers: m.InstallsNVIDIADrivers(),
+		Taints:        slices.Concat(api.NodeTaints(m.Template.Taints), api.NodeTaints(m.Template.StartupTaints), []corev1.Taint{api.StartupTaint}),
+		NodeLost:      m.Phase == api.Ready && s.View.Node(m.Name) == nil && s.View.Trouble() == nil,
+		ExternalCloud: !m.SelfManaged(), Mirrors: registries.Mirrors, InstallNVIDIADrivers: m.InstallsNVIDIADrivers(),
 	}
 	if m.Phase.Starting() && m.Enrolment.Round == 0 {
 		k.UserScript = m.Template.UserScript

@@ -3,7 +3,6 @@ package enrol
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -37,7 +36,7 @@ func (d *Desk) Enrol(ctx context.Context, r agentapi.EnrolRequest, from netip.Ad
 	if err != nil {
 		return agentapi.Enrolled{}, api.Invalid("csr", "%v", err)
 	}
-	if key, err := base64.StdEncoding.Strict().DecodeString(string(r.WireGuardKey)); err != nil || len(key) != 32 || len(r.WireGuardKey) != 44 {
+	if !r.WireGuardKey.WellFormed() {
 		return agentapi.Enrolled{}, api.Invalid("wireGuardKey", "not a WireGuard public key")
 	}
 	if r.Hardware.Arch != api.AMD64 && r.Hardware.Arch != api.ARM64 {

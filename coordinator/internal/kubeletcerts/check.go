@@ -45,7 +45,8 @@ func Check(m *api.Machine, spec certv1.CertificateSigningRequestSpec) error {
 		}
 	}
 	for _, ip := range request.IPAddresses {
-		if !serving || !ip.Equal(m.OverlayIP.AsSlice()) {
+		// The kubelet asks for every address of its Node.
+		if !serving || !ip.Equal(m.OverlayIP.AsSlice()) && !ip.Equal(m.Server.PublicIP.AsSlice()) {
 			return fmt.Errorf("the address %s is not that of machine %s", ip, m.Name)
 		}
 	}
