@@ -64,8 +64,8 @@ type Step struct {
 	Old []*Machine
 	// New may be empty. Its pods are those of the old machines.
 	New []planner.Machine
-	// Onto names the existing nodes that are to take pods.
-	Onto []api.MachineName
+	// Onto holds the pods that existing nodes are to take.
+	Onto map[api.MachineName][]*corev1.Pod
 	// Later names the machines that are likely to go in a later step. A pod that landed on one would be evicted twice.
 	Later []api.MachineName
 	// Rest names the machines that must follow for the saving to be had, and that the budget had no room for.
@@ -127,7 +127,7 @@ func FindPooled(in Input) *Step {
 }
 
 func (s *search) withinBudget(whole *Step) *Step {
-	step, leaving := &Step{Onto: whole.Onto, Later: whole.Later, Saving: whole.Saving}, map[string]bool{}
+	step, leaving := &Step{Onto: map[api.MachineName][]*corev1.Pod{}, Later: whole.Later, Saving: whole.Saving}, map[string]bool{}
 	for _, m := range whole.Old {
 		if m.Due && len(step.Old) < s.Allowed {
 			step.Old, leaving[string(m.Name)] = append(step.Old, m), true
@@ -135,8 +135,14 @@ func (s *search) withinBudget(whole *Step) *Step {
 			step.Rest, step.Later = append(step.Rest, m.Name), append(step.Later, m.Name)
 		}
 	}
+	staying := func(pod *corev1.Pod) bool { return !leaving[pod.Spec.NodeName] }
+	for name, pods := range whole.Onto {
+		if pods = slices.DeleteFunc(pods, staying); len(pods) > 0 {
+			step.Onto[name] = pods
+		}
+	}
 	for _, wanted := range whole.New {
-		if wanted.Pods = slices.DeleteFunc(wanted.Pods, func(pod *corev1.Pod) bool { return !leaving[pod.Spec.NodeName] }); len(wanted.Pods) > 0 {
+		if wanted.Pods = slices.DeleteFunc(wanted.Pods, staying); len(wanted.Pods) > 0 {
 			step.New = append(step.New, wanted)
 		}
 	}

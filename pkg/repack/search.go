@@ -107,15 +107,15 @@ func (s *search) plan(group []*Machine, in planner.Input) (*Step, string) {
 			return nil, "it provides its Fleet's headroom"
 		}
 	}
-	running := func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" }
-	step := &Step{Old: group, New: plan.Machines, Saving: costOf(group) - plan.HourlyCost()}
+	madeUp := func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }
+	step := &Step{Old: group, New: plan.Machines, Onto: map[api.MachineName][]*corev1.Pod{}, Saving: costOf(group) - plan.HourlyCost()}
 	for i, wanted := range step.New {
-		step.New[i].Pods = slices.DeleteFunc(wanted.Pods, func(pod *corev1.Pod) bool { return !running(pod) })
+		step.New[i].Pods = slices.DeleteFunc(wanted.Pods, madeUp)
 	}
 	spared := map[api.MachineName]bool{}
-	for _, name := range slices.Sorted(maps.Keys(plan.Placed)) {
-		if slices.ContainsFunc(plan.Placed[name], running) {
-			step.Onto, spared[name] = append(step.Onto, name), true
+	for name, pods := range plan.Placed {
+		if pods = slices.DeleteFunc(pods, madeUp); len(pods) > 0 {
+			step.Onto[name], spared[name] = pods, true
 			// An empty machine would have gone by itself.
 			if m := s.byName[name]; m != nil && m.Load.Pods == 0 {
 				step.Saving -= m.cost
@@ -197,7 +197,7 @@ func (s *search) merge(group []*Machine) *Step {
 // worthKeeping reports whether the doomed machines that a merge fills would then be too good to replace.
 func (s *search) worthKeeping(merge *Step) bool {
 	var filled []*Machine
-	for _, name := range merge.Onto {
+	for _, name := range slices.Sorted(maps.Keys(merge.Onto)) {
 		if m := s.byName[name]; s.doomed(m) {
 			filled = append(filled, m)
 		}

@@ -46,7 +46,7 @@ type Controller struct {
 	// cleared holds the draining machines whose fence stands.
 	cleared atomic.Pointer[map[api.MachineID]bool]
 
-	mu sync.Mutex
+	mu wake.Lock
 	memory
 }
 

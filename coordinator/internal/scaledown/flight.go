@@ -39,7 +39,7 @@ type flight struct {
 
 func (c *Controller) takeOff(old []*api.Machine, step *repack.Step, now time.Time) {
 	f, count := &flight{old: old, onto: map[api.MachineName]bool{}, later: step.Later}, 0
-	for _, name := range step.Onto {
+	for name := range step.Onto {
 		f.onto[name] = true
 	}
 	for _, m := range old {
