@@ -1,14 +1,11 @@
 package images
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"regexp"
-	"slices"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -17,19 +14,16 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/platforms"
 )
 
 // mostBytes is the largest manifest that registries take.
 const mostBytes = 4 << 20
 
 var (
-	errNoName  = errors.New("that is not an image's name")
-	errSilent  = errors.New("its registry did not answer in time")
-	errNoLinux = errors.New("it names no Linux platform")
+	errNoName = errors.New("that is not an image's name")
+	errSilent = errors.New("its registry did not answer in time")
 )
-
-// plainWord is an architecture that can go into a node selector.
-var plainWord = regexp.MustCompile(`^[a-z0-9]{1,20}$`)
 
 type found struct {
 	digest v1.Hash
@@ -44,7 +38,7 @@ func (i *Inspector) lookUp(ctx context.Context, from source, ref name.Reference,
 	for _, auth := range append(i.credentials(ctx, from, ref.Context()), authn.Anonymous) {
 		answer, err = fetch(ref, before, remote.WithContext(ctx), remote.WithAuth(auth), remote.WithTransport(bounded{i.transport}),
 			remote.WithRetryPredicate(func(error) bool { return false }), remote.WithRetryStatusCodes())
-		if err == nil || errors.Is(err, errNoLinux) {
+		if err == nil || errors.Is(err, platforms.ErrNoLinux) {
 			return answer, err
 		}
 	}
@@ -73,43 +67,8 @@ func fetch(ref name.Reference, before found, options ...remote.Option) (found, e
 	if err != nil {
 		return found{}, err
 	}
-	platforms, err := platformsOf(manifest)
-	if err != nil {
-		return found{}, err
-	}
-	answer := found{digest: manifest.Digest}
-	for _, p := range platforms {
-		if p != nil && p.OS == "linux" && plainWord.MatchString(p.Architecture) {
-			answer.archs = append(answer.archs, api.Arch(p.Architecture))
-		}
-	}
-	slices.Sort(answer.archs)
-	if answer.archs = slices.Compact(answer.archs); answer.archs == nil {
-		return answer, errNoLinux
-	}
-	return answer, nil
-}
-
-func platformsOf(manifest *remote.Descriptor) (platforms []*v1.Platform, err error) {
-	if !manifest.MediaType.IsIndex() {
-		image, err := manifest.Image()
-		if err != nil {
-			return nil, err
-		}
-		config, err := image.ConfigFile()
-		if err != nil {
-			return nil, err
-		}
-		return []*v1.Platform{config.Platform()}, nil
-	}
-	index, err := v1.ParseIndexManifest(bytes.NewReader(manifest.Manifest))
-	if err != nil {
-		return nil, err
-	}
-	for _, entry := range index.Manifests {
-		platforms = append(platforms, entry.Platform)
-	}
-	return platforms, nil
+	archs, err := platforms.Of(manifest)
+	return found{digest: manifest.Digest, archs: archs}, err
 }
 
 // bounded keeps a registry from filling the coordinator's memory.

@@ -44,7 +44,7 @@ func sellGPUs(r *rig.Rig) {
 
 // P3.
 func TestALateGPUBuysOneMachineThatIsNotRemovedMeanwhile(t *testing.T) {
-	for name, pluginShutOut := range map[string]bool{"behind the startup taint": false} {
+	for name, pluginShutOut := range map[string]bool{"behind the startup taint": false, "after a daemon needed the taint gone": true} {
 		t.Run(name, func(t *testing.T) {
 			rig.Run(t, func(r *rig.Rig) {
 				if pluginShutOut {

@@ -22,7 +22,7 @@ import (
 
 const (
 	// lull is how long after the last new pod a trickle counts as dried up.
-	lull = 15 * time.Second
+	lull = 30 * time.Second
 	// most bounds the work that a mistyped replica count causes.
 	most = 10000
 )
@@ -96,10 +96,10 @@ func (c Cluster) Coming(now time.Time) []*corev1.Pod {
 			coming = append(coming, pod)
 		}
 	}
-	if !flowing {
-		return nil
-	}
 	coming = kube.Sorted(slices.DeleteFunc(coming, func(pod *corev1.Pod) bool { return broods[metav1.GetControllerOfNoCopy(pod).UID].preempting }))
+	if !flowing {
+		return coming
+	}
 	allowance, left := allowanceOf(c.Quotas), most
 	for _, s := range c.shortfalls(broods, now) {
 		if s.model.Spec.NodeName != "" || len(s.model.Spec.SchedulingGates) > 0 {

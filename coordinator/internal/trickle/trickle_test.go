@@ -94,6 +94,11 @@ func TestWhatIsComing(t *testing.T) {
 				pod.CreationTimestamp.Time = now.Add(-time.Minute)
 			}
 		}, 0, ""},
+		{"a scheduler that is far behind", func(c *Cluster) {
+			for _, pod := range c.Pods {
+				pod.CreationTimestamp.Time, pod.Spec.NodeName = now.Add(-time.Minute), ""
+			}
+		}, 2, "2"},
 		{"a mistyped replica count", func(c *Cluster) { *c.Deployments[0].Spec.Replicas = 1e9 }, most, "2"},
 		{"a Job, up to its completions", job(func(*batchv1.Job) {}), 3, "2"},
 		{"a Job that is backing off", job(func(j *batchv1.Job) { j.Status.Failed = 1 }), 0, ""},
