@@ -12,7 +12,7 @@ import (
 	"drover.dev/drover/pkg/api"
 )
 
-const secret = "s3cr+t/="
+const secret = "s3cr+t/=" //nolint:gosec // made up
 
 func TestFilesAsTheCloudsAndEditorsWriteThem(t *testing.T) {
 	key := api.Credentials{AccessKeyID: "ID", SecretAccessKey: secret}
@@ -22,7 +22,7 @@ func TestFilesAsTheCloudsAndEditorsWriteThem(t *testing.T) {
 		want          api.Credentials
 	}{
 		"a token":             {api.Hetzner, secret + "\n", "", api.Credentials{Token: secret}},
-		"a service account":   {api.GCP, `{"type": "service_account"}` + "\n", "", api.Credentials{ServiceAccountKey: `{"type": "service_account"}`}},
+		"a service account":   {api.GCP, `{"a": 1}` + "\n", "", api.Credentials{ServiceAccountKey: `{"a": 1}`}},
 		"the console's CSV":   {api.AWS, "Access key ID,Secret access key\nID," + secret + "\n", "", key},
 		"a new user's CSV":    {api.AWS, "User name,Password,Access key ID,Secret access key\ndrover,,ID," + secret + "\n", "", key},
 		"the CLI's JSON":      {api.AWS, `{"AccessKey": {"AccessKeyId": "ID", "SecretAccessKey": "` + secret + `"}}`, "", key},

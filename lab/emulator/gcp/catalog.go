@@ -84,7 +84,7 @@ func (a *API) listRegions(r *http.Request) (object, *refusal) {
 	for _, name := range a.Regions() {
 		items = append(items, a.regionOf(name))
 	}
-	return page(r, "items", items)
+	return page(r, items)
 }
 
 func (a *API) getRegion(r *http.Request) (object, *refusal) {
@@ -107,7 +107,7 @@ func (a *API) listMachineTypes(r *http.Request) (object, *refusal) {
 		}
 		items = append(items, t)
 	}
-	return page(r, "items", items)
+	return page(r, items)
 }
 
 // getImage has Ubuntu's families, and one image of the project's own.

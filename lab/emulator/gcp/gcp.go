@@ -142,11 +142,11 @@ func decode[T any](r *http.Request) (body T, problem *refusal) {
 }
 
 // page answers with one page of a list. GCP may return fewer than were asked for, and callers have to follow the token.
-func page(r *http.Request, key string, items []object) (object, *refusal) {
+func page(r *http.Request, items []object) (object, *refusal) {
 	items, next := emulator.Page(items, r.URL.Query().Get("pageToken"), r.URL.Query().Get("maxResults"), 100)
 	body := object{}
 	if len(items) > 0 {
-		body[key] = items
+		body["items"] = items
 	}
 	if next != "" {
 		body["nextPageToken"] = next

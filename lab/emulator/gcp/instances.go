@@ -84,7 +84,7 @@ func (a *API) listInstances(r *http.Request) (object, *refusal) {
 			items = append(items, a.wire(s))
 		}
 	}
-	return page(r, "items", items)
+	return page(r, items)
 }
 
 // specOf checks a request as GCP would, and also returns the snapshot that it boots, if any.

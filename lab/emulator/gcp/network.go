@@ -95,7 +95,7 @@ func (a *API) listFirewalls(r *http.Request) (object, *refusal) {
 			items = append(items, object{"name": name, "network": a.firewalls[name].Network})
 		}
 	}
-	return page(r, "items", items)
+	return page(r, items)
 }
 
 func (a *API) insertFirewall(r *http.Request) (object, *refusal) {
@@ -146,7 +146,7 @@ func (a *API) actOnGroup(r *http.Request) (object, *refusal) {
 				items = append(items, object{"instance": instanceLink(s), "status": "RUNNING"})
 			}
 		}
-		return page(r, "items", items)
+		return page(r, items)
 	}
 	in, problem := decode[struct{ Instances []struct{ Instance string } }](r)
 	if problem != nil || len(in.Instances) != 1 || verb != "addInstances" && verb != "removeInstances" {

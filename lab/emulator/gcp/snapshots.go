@@ -41,7 +41,7 @@ func (a *API) listSnapshots(r *http.Request) (object, *refusal) {
 			items = append(items, snapshotOf(s))
 		}
 	}
-	return page(r, "items", items)
+	return page(r, items)
 }
 
 func (a *API) insertSnapshot(r *http.Request) (object, *refusal) {

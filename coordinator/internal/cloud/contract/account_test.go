@@ -39,6 +39,7 @@ type account struct {
 }
 
 func newAccount(ctx context.Context, t *testing.T, region api.Region, cluster api.ClusterID, open func(api.ClusterID) cloud.Driver) *account {
+	t.Helper()
 	fleet := &api.Fleet{Metadata: api.FleetMeta{Name: "contract"}}
 	fleet.Spec.Regions = []api.Region{region}
 	fleet.Default()

@@ -128,7 +128,7 @@ func TestTwoLeadersAtOnceMakeOneServer(t *testing.T) {
 		var both sync.WaitGroup
 		for _, driver := range []cloud.Driver{e.open("ours"), e.open("ours")} {
 			both.Go(func() {
-				for tries := 0; tries < 5; tries++ {
+				for range 5 {
 					if _, err := driver.Create(e.ctx, cloud.Launch{Machine: m, UserData: userData}); err == nil {
 						return
 					}
