@@ -201,7 +201,7 @@ func (s *search) attempt(group []*Machine) *Step {
 	if why == "" && (len(swap.New) == 0 || !needless && len(group)+len(swap.Later) > few) {
 		return swap
 	}
-	if merge := s.merge(group); merge != nil && (why != "" || needless || s.worthKeeping(merge)) {
+	if merge := s.merge(group); merge != nil && (why != "" || s.worthKeeping(merge)) {
 		return merge
 	}
 	if why == "" {

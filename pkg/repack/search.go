@@ -142,6 +142,12 @@ func (s *search) plan(group []*Machine, in planner.Input) (*Step, string) {
 // replace moves a group's pods to machines that will stay, and to new ones if it may buy.
 func (s *search) replace(group []*Machine, buy bool) (*Step, string) {
 	in := s.without(group, false)
+	if group[0].Moved && !group[0].Underused {
+		// Gaps that later steps leave elsewhere are no reason to move the same pods again.
+		for i := range in.Nodes {
+			in.Nodes[i].Closed = true
+		}
+	}
 	switch {
 	case !buy:
 		in.Pools = nil
@@ -157,9 +163,9 @@ func (s *search) replace(group []*Machine, buy bool) (*Step, string) {
 		needed = max(needed, againSaving)
 	}
 	switch saved := step.Saving.Float() / costOf(group).Float(); {
-	case len(step.New) == 0 && group[0].Moved && !group[0].Underused:
-		return nil, "its pods have just been moved here, and it is not underused"
 	case len(step.New) == 0:
+	case group[0].Moved && !(saved > 0):
+		return nil, "its pods have been moved here, and nothing cheaper holds them"
 	case sameTypes(step) || !(saved > 0):
 		return nil, "its pods fit on no other machine, and nothing cheaper holds them"
 	case saved < needed:
@@ -204,7 +210,7 @@ func (s *search) worthKeeping(merge *Step) bool {
 	}
 	all := slices.Concat(merge.Old, filled)
 	fresh := s.Solve(s.without(all, false), names(all)...)
-	return len(fresh.Unplaced) > 0 || fresh.HourlyCost() > costOf(filled).Times(1-s.MinSaving)
+	return len(fresh.Unplaced) > 0 || fresh.HourlyCost() > costOf(filled).Times(1-s.MinSaving/2)
 }
 
 type kind struct {
