@@ -195,22 +195,13 @@ func TestAProtectedPodThatArrivesAtTheLastSecondCallsTheRemovalOff(t *testing.T)
 		grow(r, 1, "cx23")
 		name := r.Machines()[0].Name
 		r.ApplyFleet(rig.OnlySmall, rig.QuickScaleDown)
-		// The coordinator dies on committing the removal, which holds the moment before the cordon still.
-		r.Pass(45 * time.Second)
-		r.CrashAfter(1)
-		r.Until(time.Minute, "the removal to be recorded", r.Down)
-		if len(r.Machines(api.Draining)) != 1 || fakekube.All[corev1.Node](r.Cluster)[0].Spec.Unschedulable {
-			r.Fatalf("want the machine picked for removal and not yet cordoned:\n%s", r.Summary())
-		}
-		r.Cluster.Put(&corev1.Pod{
+		r.Cluster.PutBeforeCordon(&corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "job", Annotations: map[string]string{api.AnnotationDoNotDisrupt: "true"}},
 			Spec:       corev1.PodSpec{NodeName: string(name)},
 		})
-		r.Crash()
-		r.Start()
 		wantKept(r, 1, "default/job is annotated "+api.AnnotationDoNotDisrupt)
-		if node := fakekube.All[corev1.Node](r.Cluster)[0]; node.Spec.Unschedulable || len(node.Spec.Taints) > 0 {
-			r.Errorf("the node is still closed: %+v", node.Spec)
+		if node := fakekube.All[corev1.Node](r.Cluster)[0]; node.Spec.Unschedulable || len(node.Spec.Taints) > 0 || r.Machines()[0].CalledOff == nil {
+			r.Errorf("want the removal called off and the node open, got %+v", node.Spec)
 		}
 	})
 }

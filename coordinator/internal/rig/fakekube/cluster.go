@@ -44,11 +44,13 @@ type event struct {
 type Cluster struct {
 	changed wake.Signal
 
-	mu        sync.Mutex
-	objects   map[resource]map[types.NamespacedName]Object
-	events    []event
-	down      bool
-	evictions []string
+	mu      sync.Mutex
+	objects map[resource]map[types.NamespacedName]Object
+	events  []event
+	down    bool
+	// lastSecond is created just before the next cordon.
+	lastSecond Object
+	evictions  []string
 }
 
 // New returns an empty cluster.
@@ -177,6 +179,13 @@ func (c *Cluster) SetDown(down bool) {
 	defer c.mu.Unlock()
 	c.down = down
 	c.changed.Notify()
+}
+
+// PutBeforeCordon creates an object at the last moment before a node is next cordoned.
+func (c *Cluster) PutBeforeCordon(o Object) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lastSecond = o
 }
 
 // Evictions returns the namespace and name of every pod that has been evicted.

@@ -162,6 +162,10 @@ func (c *Cluster) update(r request, old Object) (Object, error) {
 	if same, _ := json.Marshal(o); bytes.Equal(same, before) {
 		return old, nil
 	}
+	if node, ok := o.(*corev1.Node); ok && node.Spec.Unschedulable && c.lastSecond != nil {
+		c.record(watch.Added, c.lastSecond)
+		c.lastSecond = nil
+	}
 	return c.record(watch.Modified, o), nil
 }
 
