@@ -29,9 +29,11 @@ func TestWipedRoutesComeBackAndOthersStay(t *testing.T) {
 	worker.transfer(dns.echo(dns.address), 1000)
 	worker.transfer(apiServer, 1000)
 
-	worker.sh("ip link delete drover0")
-	w.tell()
-	worker.transfer(dns.echo(dns.address), 1000)
+	for _, harm := range []string{"ip route flush dev drover0 table all", "ip address flush drover0", "ip link set drover0 down", "ip link delete drover0"} {
+		worker.sh("%s", harm)
+		w.tell()
+		worker.transfer(dns.echo(dns.address), 1000)
+	}
 }
 
 func TestRemoveLeavesTheHostAsItWas(t *testing.T) {

@@ -38,6 +38,11 @@ func ensureLink(ctx context.Context, startUserspace func(context.Context) error)
 func setUpLink(link netlink.Link, self netip.Addr, mtu int) error {
 	if err := errors.Join(
 		netlink.AddrReplace(link, &netlink.Addr{IPNet: ipNet(single(self))}), netlink.LinkSetMTU(link, mtu), netlink.LinkSetUp(link),
+		// The kernel adds this with the address, and not again once it has been flushed.
+		netlink.RouteReplace(&netlink.Route{
+			LinkIndex: link.Attrs().Index, Dst: ipNet(single(self)), Src: self.AsSlice(),
+			Table: unix.RT_TABLE_LOCAL, Type: unix.RTN_LOCAL, Scope: netlink.SCOPE_HOST, Protocol: unix.RTPROT_KERNEL,
+		}),
 		sysctl("ipv4/ip_forward", "1"),
 		// Replies from a tunnelled service come from an address that is otherwise routed outside the tunnel.
 		sysctl("ipv4/conf/"+Interface+"/rp_filter", "2"),
