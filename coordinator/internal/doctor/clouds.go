@@ -20,11 +20,11 @@ func (d *Doctor) checkCredentials(ctx context.Context, s *store.State, r *report
 			_, err = driver.Regions(ctx)
 		}
 		if names = append(names, account.Name); err != nil {
-			r.fail("Check the way to the cloud's API, and give the account new credentials with `drover accounts`.", "account %s: %v", account.Name, err)
+			r.fail("Check the way to the cloud's API, and give the account new credentials with `drover accounts add`.", "account %s: %v", account.Name, err)
 		}
 	}
 	if len(names) == 0 {
-		r.warn("Add one with `drover accounts`, unless all machines are your own.", "there is no cloud account")
+		r.warn("Run `drover accounts add`, unless all machines are your own.", "there is no cloud account")
 	}
 	r.otherwise("the clouds accept %s", some(names))
 }

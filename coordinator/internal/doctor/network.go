@@ -23,7 +23,7 @@ import (
 
 func (d *Doctor) checkRanges(_ context.Context, s *store.State, r *report) {
 	network, nodes := records.ClusterOf(s).Network, d.View.Nodes()
-	var without, clashing []string
+	var without, clashing, refused []string
 	for _, node := range nodes {
 		if !slices.ContainsFunc(node.Spec.PodCIDRs, func(text string) bool {
 			cidr, err := netip.ParsePrefix(text)
@@ -37,12 +37,19 @@ func (d *Doctor) checkRanges(_ context.Context, s *store.State, r *report) {
 			"these nodes have no pod CIDR within %s: %s", network.Pods, some(without))
 	}
 	for _, m := range records.Living(s) {
+		if peer := d.Mesh.Peer(m.Name); peer.Name != "" && m.PodCIDR.IsValid() && !peer.PodCIDR.IsValid() {
+			refused = append(refused, fmt.Sprintf("%s (%s)", m.Name, m.PodCIDR))
+		}
 		for _, a := range append([]netip.Addr{m.Server.PrivateIP}, m.Enrolment.Hardware.Addresses...) {
 			// An adopted host may have the addresses of its pod network and of Services.
 			if network.Holds(a) && a != m.OverlayIP && m.Role != api.Adopted {
 				clashing = append(clashing, fmt.Sprintf("%s (%s)", m.Name, a))
 			}
 		}
+	}
+	if len(refused) > 0 {
+		r.fail("Delete these machines, and find out who gave their Nodes those ranges.",
+			"these pod CIDRs are not routed, being another's, outside %s or larger than a /%d: %s", network.Pods, network.NodeBits, some(refused))
 	}
 	if len(clashing) > 0 {
 		r.fail("Move them to a network outside those ranges.", "these machines have an address in %s, %s or %s: %s",

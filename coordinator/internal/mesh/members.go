@@ -26,14 +26,20 @@ type member struct {
 	*api.Machine
 	choices *choices
 	relay   bool
+	// pods is the PodCIDR, if the machine has a right to it.
+	pods netip.Prefix
 }
 
 func membersOf(s *store.State) map[api.MachineName]member {
 	machines := records.Machines.All(s)
 	members := make(map[api.MachineName]member, len(machines))
 	var adopted, public []member
+	owners := podRangeOwners(records.ClusterOf(s).Network, machines)
 	for _, machine := range machines {
 		m := member{Machine: machine, choices: choicesTable.Get(s, machine.ID)}
+		if owners[machine] {
+			m.pods = m.PodCIDR.Masked()
+		}
 		if members[m.Name] = m; !m.onOverlay() || m.Phase.Leaving() {
 			continue
 		}
@@ -48,6 +54,29 @@ func membersOf(s *store.State) map[api.MachineName]member {
 		members[m.Name] = m
 	}
 	return members
+}
+
+// podRangeOwners returns the machines whose PodCIDR is routed to them. A kubelet may register its Node with any range,
+// so one that is too large or outside the cluster's is not, and of two that overlap only that of the first to join.
+func podRangeOwners(network api.Network, machines []*api.Machine) map[*api.Machine]bool {
+	claims := slices.DeleteFunc(slices.Clone(machines), func(m *api.Machine) bool {
+		return !member{Machine: m}.onOverlay() || !network.Pods.Contains(m.PodCIDR.Addr()) || m.PodCIDR.Bits() < network.NodeBits
+	})
+	slices.SortStableFunc(claims, func(a, b *api.Machine) int {
+		return cmp.Or(a.PodCIDR.Masked().Addr().Compare(b.PodCIDR.Masked().Addr()), a.PodCIDR.Bits()-b.PodCIDR.Bits())
+	})
+	owners := make(map[*api.Machine]bool, len(claims))
+	var last *api.Machine
+	for _, m := range claims {
+		if last != nil && last.PodCIDR.Overlaps(m.PodCIDR) {
+			if joined, rival := m.Reached(api.Joined), last.Reached(api.Joined); joined.IsZero() || !rival.IsZero() && !joined.Before(rival) {
+				continue
+			}
+			delete(owners, last)
+		}
+		owners[m], last = true, m
+	}
+	return owners
 }
 
 // longestLived picks hosts of the API server before other hosts, those before bought machines, and then the oldest.
@@ -88,7 +117,7 @@ func (m member) peer(network api.Network) (peer agentapi.Peer, onOverlay bool) {
 		return peer, false
 	}
 	peer = agentapi.Peer{
-		Name: m.Name, Key: m.Enrolment.WireGuardKey, OverlayIP: m.OverlayIP, PodCIDR: m.PodCIDR, Tunnelled: m.Enrolment.Tunnelled, Relay: m.relay,
+		Name: m.Name, Key: m.Enrolment.WireGuardKey, OverlayIP: m.OverlayIP, PodCIDR: m.pods, Tunnelled: m.Enrolment.Tunnelled, Relay: m.relay,
 	}
 	peer.Endpoint, peer.Public = m.endpoint(network.WireGuardPort)
 	for _, a := range append([]netip.Addr{m.Server.PrivateIP}, m.Enrolment.Hardware.Addresses...) {

@@ -9,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rig"
 	"drover.dev/drover/coordinator/internal/store"
@@ -70,6 +73,23 @@ func TestAnAgentCannotClaimAnAddressOrAnEndpoint(t *testing.T) {
 			t.Errorf("its paths are shown as %+v", shown)
 		}
 	})
+}
+
+func TestAKubeletCannotClaimAnothersPods(t *testing.T) {
+	for _, claim := range []string{"10.128.0.0/24", "10.128.0.128/25", "10.128.0.0/9", "10.208.0.1/32", "0.0.0.0/0"} {
+		rig.Run(t, func(r *rig.Rig) {
+			for _, m := range []struct{ name, pods string }{{"victim", "10.128.0.0/24"}, {"liar", claim}} {
+				join(r, api.MachineName(m.name))
+				r.Cluster.Put(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.name}, Spec: corev1.NodeSpec{
+					ProviderID: records.Machines.Get(r.Store.State(), api.MachineName(m.name)).ID.ProviderID(), PodCIDRs: []string{m.pods},
+				}})
+				r.Pass(time.Second)
+			}
+			if victim, liar := r.App().Mesh.Peer("victim"), r.App().Mesh.Peer("liar"); victim.PodCIDR.String() != "10.128.0.0/24" || liar.PodCIDR.IsValid() {
+				t.Errorf("after a claim of %s, the victim has %s and the liar %s", claim, victim.PodCIDR, liar.PodCIDR)
+			}
+		})
+	}
 }
 
 func TestRelaysAreFewAndPassOnWhenOneGoes(t *testing.T) {
