@@ -47,17 +47,12 @@ func TestMain(m *testing.M) {
 		err = overlay.ServeUserspace(ctx)
 	case "remove":
 		err = errors.Join(overlay.Remove(ctx), podnet.RemoveForwarding(ctx))
-	default:
-		err = otherRoles[*role]()
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
-
-// otherRoles are those of tests that only some builds have.
-var otherRoles = map[string]func() error{}
 
 // isolate runs the tests in namespaces of their own, which take every link, mount and process along when they end.
 func isolate(ctx context.Context) error {

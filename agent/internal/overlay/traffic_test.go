@@ -65,7 +65,7 @@ func (ns namespace) dial(to netip.AddrPort, timeout time.Duration) (conn net.Con
 // transfer sends so many bytes to an echo, and reads them back.
 func (ns namespace) transfer(to netip.AddrPort, size int) {
 	ns.t.Helper()
-	conn, err := ns.dial(to, 40*time.Second)
+	conn, err := ns.dial(to, longest())
 	if err == nil {
 		defer conn.Close()
 		err = exchange(conn, size)
@@ -77,7 +77,7 @@ func (ns namespace) transfer(to netip.AddrPort, size int) {
 
 func exchange(conn net.Conn, size int) error {
 	go func() { _, _ = conn.Write(make([]byte, size)) }()
-	deadlineErr := conn.SetDeadline(time.Now().Add(time.Minute))
+	deadlineErr := conn.SetDeadline(time.Now().Add(longest()))
 	_, err := io.CopyN(io.Discard, conn, int64(size))
 	return errors.Join(err, deadlineErr)
 }
@@ -95,7 +95,7 @@ func (ns namespace) cannotReach(to netip.AddrPort) {
 // stream keeps one connection busy. The function that it returns waits until that has carried more.
 func (ns namespace) stream(to netip.AddrPort) (stillFlows func()) {
 	ns.t.Helper()
-	conn, err := ns.dial(to, 40*time.Second)
+	conn, err := ns.dial(to, longest())
 	if err != nil {
 		ns.t.Fatal(err)
 	}

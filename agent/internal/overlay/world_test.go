@@ -43,8 +43,10 @@ func newNamespace(t *testing.T) namespace {
 
 // command returns a script that runs in the namespace, where `$0` is this program and wireguard-go has a directory to itself.
 func (ns namespace) command(script string) *exec.Cmd {
-	const enter = "mkdir -p /run/wireguard /run/%[1]s; mount --bind /run/%[1]s /run/wireguard\n"
-	return exec.CommandContext(ns.t.Context(), "ip", "netns", "exec", ns.name, "sh", "-ec", fmt.Sprintf(enter, ns.name)+script, os.Args[0])
+	if strings.Contains(script, "$0") {
+		script = fmt.Sprintf("mkdir -p /run/wireguard /run/%[1]s; mount --bind /run/%[1]s /run/wireguard\n", ns.name) + script
+	}
+	return exec.CommandContext(ns.t.Context(), "ip", "netns", "exec", ns.name, "sh", "-ec", script, os.Args[0])
 }
 
 func (ns namespace) sh(format string, args ...any) string {
@@ -233,9 +235,12 @@ func direct(endpoint netip.AddrPort, mtu int) api.Path {
 
 func through(relay *host) api.Path { return api.Path{State: api.Relayed, Via: relay.Name, MTU: 1312} }
 
+// longest is how long a test waits for what must happen.
+func longest() time.Duration { return 300 * *patience }
+
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(40 * time.Second); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(longest()); ; time.Sleep(*patience / 4) {
 		if err := check(); err == nil {
 			return
 		} else if time.Now().After(deadline) {

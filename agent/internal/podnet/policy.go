@@ -35,7 +35,7 @@ func (p *Policy) State() (agentapi.PolicyState, error) {
 	if !p.possible {
 		return agentapi.PolicyImpossible, nil
 	}
-	queues, _ := os.ReadFile("/proc/net/netfilter/nfnetlink_queue") // missing until a queue is first opened
+	queues, _ := os.ReadFile("/proc/thread-self/net/netfilter/nfnetlink_queue") // missing until a queue is first opened
 	if !enforcerQueue.Match(queues) {
 		return agentapi.PolicyWaiting, nil
 	}

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"drover.dev/drover/coordinator/internal/mesh"
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rig"
 	"drover.dev/drover/coordinator/internal/store"
@@ -115,6 +116,21 @@ func TestRelaysAreFewAndPassOnWhenOneGoes(t *testing.T) {
 		changes := poll(r, watcher, cursor).Peers
 		if changes.Reset || !slices.Equal(changes.Removed, []api.MachineName{"c"}) || len(changes.Changed) != 1 || !changes.Changed[0].Relay {
 			t.Errorf("changes = %+v, want c removed at once and a made a relay", changes)
+		}
+	})
+}
+
+func TestAPathThatIsDownIsAWarning(t *testing.T) {
+	rig.Run(t, func(r *rig.Rig) {
+		r.ApplyFleet(rig.OnlySmall)
+		r.Deploy("web", 2, "1500m")
+		r.AwaitRunning(2)
+		from, to := r.Machines()[0].Name, r.Machines()[1].Name
+		for state, want := range map[api.PathState]int{api.Relayed: 0, api.Down: 1} {
+			r.Agents.Tell(from, func(report *agentapi.Report) { report.Paths = []api.Path{{To: to, State: state}} })
+			if got := mesh.Warnings(r.Store.State(), r.App().Presence, time.Now()); len(got) != want {
+				t.Errorf("with a path that is %s, the warnings are %q", state, got)
+			}
 		}
 	})
 }

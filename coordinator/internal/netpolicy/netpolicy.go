@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	listers "k8s.io/client-go/listers/networking/v1"
+	"k8s.io/client-go/tools/record"
 
 	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/presence"
@@ -71,14 +72,15 @@ func New(s *store.Store, view *kube.View, board *presence.Board) (*Controller, e
 
 // Run works until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
+	recorder := c.view.Recorder(ctx)
 	wake.Loop(ctx, 15*time.Second, func(ctx context.Context) {
-		if err := c.pass(ctx); err != nil && ctx.Err() == nil {
+		if err := c.pass(ctx, recorder); err != nil && ctx.Err() == nil {
 			slog.Warn("cannot have network policies enforced; will try again", "error", err)
 		}
 	}, &c.changed, &c.view.NodesChanged, &c.presence.Changed)
 }
 
-func (c *Controller) pass(ctx context.Context) error {
+func (c *Controller) pass(ctx context.Context, recorder record.EventRecorder) error {
 	if c.view.Trouble() != nil {
 		return nil //nolint:nilerr // the view reports its own trouble
 	}
@@ -90,7 +92,7 @@ func (c *Controller) pass(ctx context.Context) error {
 		return err
 	}
 	state, now := c.store.State(), time.Now()
-	events := &events{view: c.view, now: now, before: c.due, due: map[corev1.ObjectReference]notice{}}
+	events := &events{recorder: recorder, now: now, before: c.due, due: map[corev1.ObjectReference]notice{}}
 	var open []string
 	for _, node := range c.view.Nodes() {
 		policy, trouble := c.enforcement(state, node, now)
@@ -99,18 +101,18 @@ func (c *Controller) pass(ctx context.Context) error {
 			_, patchErr := c.view.Client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 			err = errors.Join(err, patchErr)
 		}
-		if trouble != "" && events.warn(ctx, corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}, trouble, policy == agentapi.PolicyWaiting) {
+		if trouble != "" && events.warn(corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}, trouble, policy == agentapi.PolicyWaiting) {
 			open = append(open, fmt.Sprintf("node %s: %s", node.Name, trouble))
 		}
 	}
 	for _, p := range policies {
 		if len(open) > 0 {
 			about := corev1.ObjectReference{APIVersion: "networking.k8s.io/v1", Kind: "NetworkPolicy", Namespace: p.Namespace, Name: p.Name, UID: p.UID}
-			events.warn(ctx, about, fmt.Sprintf("On %d of the nodes, such as %s", len(open), open[0]), false)
+			events.warn(about, fmt.Sprintf("On %d of the nodes, such as %s", len(open), open[0]), false)
 		}
 	}
 	c.due = events.due
-	return errors.Join(err, events.err)
+	return err
 }
 
 func (c *Controller) record(ctx context.Context, wanted bool) error {
