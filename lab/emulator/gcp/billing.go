@@ -56,7 +56,7 @@ func (a *API) byFamily(region api.Region) []object {
 
 // byType puts each type's whole price on its cores, as a price list does not say how it is made up.
 func (a *API) byType(region api.Region) (entries []object) {
-	for _, name := range []string{"Nvidia L4 GPU", "Nvidia Tesla A100 GPU", "Nvidia Tesla A100 80GB GPU", "Nvidia H100 80GB GPU", "RTX 6000 96GB"} {
+	for _, name := range []string{"Nvidia L4 GPU", "Nvidia Tesla A100 GPU", "Nvidia Tesla A100 80GB GPU", "Nvidia H100 80GB GPU", "Nvidia H100 80GB Mega GPU", "RTX 6000 96GB"} {
 		entries = append(entries, gpuEntries(region, name, 0)...)
 	}
 	for _, o := range emulator.Distinct(a.In(region), func(o api.Offer) api.OfferKey {

@@ -62,7 +62,7 @@ func DefaultOffers() []api.Offer {
 var architectures = map[api.Arch]string{api.AMD64: "X86_64", api.ARM64: "ARM64"}
 
 // accelerators are the names that differ from "nvidia-" and the model.
-var accelerators = map[string]string{"a100": "nvidia-tesla-a100", "h100": "nvidia-h100-80gb"}
+var accelerators = map[string]string{"a100": "nvidia-tesla-a100", "h100-80gb-mega": "nvidia-h100-mega-80gb", "rtx6000": "nvidia-rtx-pro-6000"}
 
 func (a *API) regionOf(name api.Region) object {
 	var zones []string

@@ -13,11 +13,12 @@ var gpus = map[string]struct {
 	model, sku string
 	memory     api.MiB
 }{
-	"nvidia-l4":           {"l4", "Nvidia L4 GPU", 24 << 10},
-	"nvidia-tesla-a100":   {"a100", "Nvidia Tesla A100 GPU", 40 << 10},
-	"nvidia-a100-80gb":    {"a100-80gb", "Nvidia Tesla A100 80GB GPU", 80 << 10},
-	"nvidia-h100-80gb":    {"h100", "Nvidia H100 80GB GPU", 80 << 10},
-	"nvidia-rtx-pro-6000": {"rtx-pro-6000", "RTX 6000 96GB", 96 << 10},
+	"nvidia-l4":             {"l4", "Nvidia L4 GPU", 24 << 10},
+	"nvidia-tesla-a100":     {"a100", "Nvidia Tesla A100 GPU", 40 << 10},
+	"nvidia-a100-80gb":      {"a100-80gb", "Nvidia Tesla A100 80GB GPU", 80 << 10},
+	"nvidia-h100-80gb":      {"h100-80gb", "Nvidia H100 80GB GPU", 80 << 10},
+	"nvidia-h100-mega-80gb": {"h100-80gb-mega", "Nvidia H100 80GB Mega GPU", 80 << 10},
+	"nvidia-rtx-pro-6000":   {"rtx6000", "RTX 6000 96GB", 96 << 10},
 }
 
 const (

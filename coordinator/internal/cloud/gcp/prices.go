@@ -88,8 +88,8 @@ func (p priceList) address(sold api.CapacityType) (price api.Money, known bool) 
 	return price, known
 }
 
-// oldFamilies have entries that do not carry their name.
-var oldFamilies = map[string]string{"c2": "Compute optimized", "m1": "Memory-optimized Instance"}
+// otherNames are for the types whose entries do not carry their family's name, by how the type's name begins.
+var otherNames = map[string]string{"c2-": "Compute optimized", "m1-": "Memory-optimized Instance", "a3-megagpu-": "A3Plus Instance"}
 
 // sharedCores is the part of a core that the burstable types pay for.
 var sharedCores = map[string]float64{"e2-micro": 0.25, "e2-small": 0.5, "e2-medium": 1}
@@ -100,7 +100,12 @@ func entriesFor(name string) []string {
 	for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '-' }) {
 		own.WriteString(strings.ToUpper(part[:1]) + part[1:])
 	}
-	entries := []string{own.String() + " Instance", oldFamilies[familyOf(name)]}
+	entries := []string{own.String() + " Instance"}
+	for prefix, entry := range otherNames {
+		if strings.HasPrefix(name, prefix) {
+			return append(entries, entry)
+		}
+	}
 	for _, kind := range []string{"", " AMD", " Arm", " Predefined", " Memory-optimized"} {
 		entries = append(entries, strings.ToUpper(familyOf(name))+kind+" Instance")
 	}
