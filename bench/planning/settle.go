@@ -91,7 +91,7 @@ func (s *settling) measure(ctx context.Context, w workload, p pool) error {
 	if err := errors.Join(err, s.consolidate(ctx, false), s.deploy(ctx, w)); err != nil {
 		return err
 	}
-	before, _, err := s.await(ctx, len(w.pods()), time.Second)
+	before, _, err := s.await(ctx, len(w.pods()), 0)
 	if err != nil {
 		return err
 	}
@@ -104,8 +104,8 @@ func (s *settling) measure(ctx context.Context, w workload, p pool) error {
 	if err := s.consolidate(ctx, true); err != nil {
 		return err
 	}
-	// Three times as long as the Fleet waits before it moves anything.
-	const quiet = 15 * time.Second
+	// Twice as long as the Fleet waits before it moves anything.
+	const quiet = 10 * time.Second
 	after, machines, err := s.await(ctx, len(survivors), quiet)
 	if err != nil {
 		return err
@@ -137,22 +137,22 @@ func (s *settling) consolidate(ctx context.Context, on bool) error {
 	return err
 }
 
+// deploy makes the pods itself, as ReplicaSets would take a minute over it. They are planned together.
 func (s *settling) deploy(ctx context.Context, w workload) error {
+	_, err := s.lab.Client.SetAllPaused(ctx, true)
 	for i, svc := range w {
-		name, spec := fmt.Sprint("svc-", i), workload{svc}.pods()[0].Spec
-		labels := map[string]string{"app": name}
-		spec.TerminationGracePeriodSeconds = new(int64)
-		if _, err := s.lab.Kube.AppsV1().ReplicaSets(metav1.NamespaceDefault).Create(ctx, &appsv1.ReplicaSet{
-			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Spec: appsv1.ReplicaSetSpec{
-				Replicas: new(int32(svc.replicas)), Selector: &metav1.LabelSelector{MatchLabels: labels}, //nolint:gosec // at most 50
-				Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: spec},
-			},
-		}, metav1.CreateOptions{}); err != nil {
-			return err
+		for _, pod := range (workload{svc}).pods() {
+			pod.Name, pod.GenerateName, pod.Labels = "", fmt.Sprintf("svc-%d-", i), map[string]string{"app": fmt.Sprint("svc-", i)}
+			pod.Spec.TerminationGracePeriodSeconds = new(int64)
+			if err == nil {
+				_, err = s.lab.Kube.CoreV1().Pods(metav1.NamespaceDefault).Create(ctx, pod, metav1.CreateOptions{})
+			}
 		}
 	}
-	return nil
+	if err == nil {
+		_, err = s.lab.Client.SetAllPaused(ctx, false)
+	}
+	return err
 }
 
 func (s *settling) listPods() (pods []*corev1.Pod) {
@@ -165,30 +165,38 @@ func (s *settling) listPods() (pods []*corev1.Pod) {
 	return pods
 }
 
-// halve removes a random half of the pods. Their deletion cost has the ReplicaSets take those, and not their own choice.
+// halve removes a random half of the pods, and gives the rest ReplicaSets that will recreate them.
 func (s *settling) halve(ctx context.Context, w workload) (left workload, survivors []types.UID, err error) {
-	pods, lost := s.listPods(), map[string]int{}
-	for _, i := range s.random.Perm(len(pods))[:len(pods)/2] {
-		lost[pods[i].Labels["app"]]++
-		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"-1"}}}`, corev1.PodDeletionCost)
-		if _, err := s.lab.Kube.CoreV1().Pods(metav1.NamespaceDefault).Patch(ctx, pods[i].Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+	pods, kept := s.listPods(), map[string]int{}
+	for n, i := range s.random.Perm(len(pods)) {
+		if n < len(pods)/2 {
+			kept[pods[i].Labels["app"]]++
+			survivors = append(survivors, pods[i].UID)
+		} else if err := s.lab.Kube.CoreV1().Pods(metav1.NamespaceDefault).Delete(ctx, pods[i].Name, metav1.DeleteOptions{}); err != nil {
 			return nil, nil, err
 		}
+	}
+	if _, _, err := s.await(ctx, len(survivors), 0); err != nil {
+		return nil, nil, err
 	}
 	left = slices.Clone(w)
 	for i := range left {
-		name := fmt.Sprint("svc-", i)
-		left[i].replicas -= lost[name]
-		patch := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, left[i].replicas)
-		if _, err := s.lab.Kube.AppsV1().ReplicaSets(metav1.NamespaceDefault).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		name, spec := fmt.Sprint("svc-", i), workload{w[i]}.pods()[0].Spec
+		labels := map[string]string{"app": name}
+		left[i].replicas, spec.TerminationGracePeriodSeconds = kept[name], new(int64)
+		if _, err := s.lab.Kube.AppsV1().ReplicaSets(metav1.NamespaceDefault).Create(ctx, &appsv1.ReplicaSet{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			Spec: appsv1.ReplicaSetSpec{
+				Replicas: new(int32(kept[name])), Selector: &metav1.LabelSelector{MatchLabels: labels}, //nolint:gosec // at most 50
+				Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: spec},
+			},
+		}, metav1.CreateOptions{}); err != nil {
 			return nil, nil, err
 		}
 	}
-	_, _, err = s.await(ctx, len(pods)-len(pods)/2, time.Second)
-	for _, pod := range s.listPods() {
-		survivors = append(survivors, pod.UID)
-	}
-	return left, survivors, err
+	return left, survivors, wait.PollUntilContextCancel(ctx, time.Second, true, func(context.Context) (bool, error) {
+		return !slices.ContainsFunc(s.listPods(), func(pod *corev1.Pod) bool { return len(pod.OwnerReferences) == 0 }), nil
+	})
 }
 
 // await returns the bill once so many pods have run, and the machines have not changed, for a while.
@@ -213,7 +221,7 @@ func (s *settling) await(ctx context.Context, running int, quiet time.Duration) 
 			}
 		}
 		last = now
-		return time.Since(since) >= quiet, err
+		return waiting+busy == 0 && len(pods) == running && time.Since(since) >= quiet, err
 	})
 	return bill, machines, err
 }

@@ -113,6 +113,16 @@ func TestAnOversizedMachineIsReplacedBeforeItIsDrained(t *testing.T) {
 	})
 }
 
+func TestAMachineThatWasUnderusedBeforeItsPodsCameIsStillReplaced(t *testing.T) {
+	rig.Run(t, func(r *rig.Rig) {
+		grow(r, 1, "cx53")
+		r.ApplyFleet(rig.QuickScaleDown)
+		r.Pass(30 * time.Second)
+		r.Deploy("web", 1, "500m")
+		r.Until(2*time.Minute, "the replacement", func() bool { return len(r.Machines(api.Deleted)) == 1 })
+	})
+}
+
 func TestSeveralMachinesBecomeFewerCheaperOnesWithinABudgetOfOne(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		grow(r, 4, "cx23")

@@ -54,7 +54,14 @@ func (c *Controller) scaleDown(ctx context.Context, f *api.Fleet, watches []*wat
 	var due, empty []*watch
 	ripe := 0
 	for _, w := range watches {
-		switch t := w.timing(now); {
+		t := w.timing(now)
+		if t.at.Equal(now) && t.clocks != w.ranOut {
+			w.ranOut, w.examined = t.clocks, look{}
+		}
+		if t.both.After(now) {
+			c.lookBy(t.both)
+		}
+		switch {
 		case t.at.IsZero():
 		case t.at.After(now):
 			c.lookBy(t.at)

@@ -21,9 +21,12 @@ type timing struct {
 	// at is zero if no clock is running.
 	at      time.Time
 	waiting string
-	// underused and steady tell which of the two clocks have run out by then.
-	underused, steady bool
+	// clocks tells which have run out by then, and both when the last of them does.
+	clocks
+	both time.Time
 }
+
+type clocks struct{ underused, steady bool }
 
 func (t *timing) notBefore(at time.Time, waiting string) {
 	if at.After(t.at) {
@@ -69,6 +72,9 @@ func (w *watch) timing(now time.Time) timing {
 		}
 	}
 	t.underused, t.steady = !under.IsZero() && !under.After(t.at), !steady.IsZero() && !steady.After(t.at)
+	if t.both = under; steady.After(under) {
+		t.both = steady
+	}
 	return t
 }
 

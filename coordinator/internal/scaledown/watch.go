@@ -31,6 +31,8 @@ type watch struct {
 
 	// examined is zero until a search has found no way to remove the machine with the pods that it has.
 	examined look
+	// ranOut is the clocks that had run out at the last pass. Each that does opens more ways.
+	ranOut clocks
 	// kept is what that search said, and blocked is set if it was the guard that spoke.
 	kept    string
 	blocked bool
