@@ -14,7 +14,7 @@ const routing = "ip -4 route show table all; ip rule; nft list ruleset; iptables
 func TestWipedRoutesComeBackAndOthersStay(t *testing.T) {
 	w := newWorld(t)
 	plane, worker := w.add("plane"), w.add("worker")
-	apiServer, dns := plane.echo(plane.own), plane.addPod(2)
+	apiServer, dns := plane.echo(plane.own), plane.addPod()
 	plane.Tunnelled = []netip.AddrPort{apiServer}
 	w.tell()
 	worker.sh("ip route add 203.0.113.0/24 dev eth0; ip route add 10.99.0.0/24 dev drover0; ip rule add to 203.0.113.0/24 table 7; nft add table ip theirs")
@@ -40,7 +40,7 @@ func TestRemoveLeavesTheHostAsItWas(t *testing.T) {
 	w := newWorld(t)
 	plane, worker := w.add("plane"), w.add("worker")
 	plane.Tunnelled = []netip.AddrPort{plane.echo(plane.own)}
-	worker.addPod(2)
+	worker.addPod()
 	worker.sh("iptables -P FORWARD DROP")
 	before := worker.sh(routing)
 	w.tell()
@@ -80,7 +80,7 @@ func TestAStreamOutlivesNewKeysOnBothSides(t *testing.T) {
 func TestForwardingBesideDocker(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.add("a"), w.add("b")
-	near, far := a.addPod(2), b.addPod(2)
+	near, far := a.addPod(), b.addPod()
 	neighbour := w.connect("neighbour", "198.18.0.%d")
 	w.hosts = w.hosts[:2]
 	nearServer, farServer, website := near.echo(near.address), far.echo(far.address), neighbour.echo(neighbour.own)

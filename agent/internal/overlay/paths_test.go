@@ -21,7 +21,7 @@ func TestMixedMTUsAndAPathThatDropsLargePackets(t *testing.T) {
 		h := w.add(api.MachineName(fmt.Sprint("mtu", mtu)))
 		h.sh("ip link set eth0 mtu %d", mtu)
 		w.router.sh("ip link set %s mtu %d", h.name, mtu)
-		pods = append(pods, h.addPod(2))
+		pods = append(pods, h.addPod())
 	}
 	w.tell()
 	for i, from := range pods {
@@ -74,7 +74,7 @@ func TestTwoHostsBehindNATTalkThroughARelay(t *testing.T) {
 	w := newWorld(t)
 	first, second := w.add("first"), w.add("second")
 	a, b := w.addBehindNAT("a", " fully-random"), w.addBehindNAT("b", " fully-random")
-	from, to := a.addPod(2), b.addPod(2)
+	from, to := a.addPod(), b.addPod()
 	server := to.echo(to.address)
 	w.tell()
 	from.cannotReach(server)

@@ -76,7 +76,7 @@ func serveAPI(ns namespace, items map[string]string) string {
 func TestNetworkPolicyIsEnforced(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.add("a"), w.add("b")
-	friend, stranger, neighbour, database := a.addPod(2), a.addPod(3), b.addPod(2), b.addPod(3)
+	friend, stranger, neighbour, database := a.addPod(), a.addPod(), b.addPod(), b.addPod()
 	server := database.echo(database.address)
 	w.tell()
 	stranger.transfer(server, 1000)

@@ -85,6 +85,7 @@ type host struct {
 	key          wgtypes.Key
 	own, public  netip.Addr
 	coordinators []netip.Addr
+	pods         byte
 
 	agent   *exec.Cmd
 	orders  io.Writer
@@ -129,10 +130,11 @@ type pod struct {
 	address netip.Addr
 }
 
-func (h *host) addPod(last byte) pod {
+func (h *host) addPod() pod {
+	h.pods++
 	n := h.OverlayIP.As4()[3]
 	h.PodCIDR = netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 244, n, 0}), 24)
-	p, gateway := pod{newNamespace(h.t), netip.AddrFrom4([4]byte{10, 244, n, last})}, h.PodCIDR.Addr().Next()
+	p, gateway := pod{newNamespace(h.t), netip.AddrFrom4([4]byte{10, 244, n, 1 + h.pods})}, h.PodCIDR.Addr().Next()
 	h.sh("ip link add %[1]s up mtu 1380 type veth peer name eth0 mtu 1380 netns %[1]s; ip address add %s/32 dev %[1]s; ip route add %[3]s dev %[1]s", p.name, gateway, p.address)
 	p.sh("ip link set lo up; ip link set eth0 up; ip address add %s/32 dev eth0; ip route add default via %s dev eth0 onlink", p.address, gateway)
 	return p
@@ -194,7 +196,8 @@ func (h *host) startAgent() {
 			var s said
 			if lines.Decode(&s) != nil {
 				return
-			} else if s.Applied {
+			}
+			if s.Applied {
 				applied <- s.Error
 			} else {
 				h.paths.Store(&s.Paths)

@@ -31,7 +31,9 @@ func (a *App) wireNetwork() error {
 	policies.WantedChanged = func() { a.Agents.WakeAll.Notify() }
 	a.Doctor = &doctor.Doctor{
 		Store: a.Store, View: a.View, Presence: a.Presence, Mesh: a.Mesh, Accounts: a.Accounts, Market: a.Market, Connect: doctor.Connect,
-		Issue: func(ctx context.Context, m *api.Machine, request []byte) ([]byte, error) { return a.Agents.Approver.Issue(ctx, m, request) },
+		Issue: func(ctx context.Context, m *api.Machine, request []byte) ([]byte, error) {
+			return a.Agents.Approver.Issue(ctx, m, request)
+		},
 	}
 	a.Doctor.Register(a.api)
 	a.always = append(a.always, a.Mesh.Run)

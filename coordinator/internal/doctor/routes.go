@@ -29,7 +29,9 @@ func (d *Doctor) Register(a huma.API) {
 	rest.Handle(a, rest.Route{ID: "examine", Method: http.MethodPost, Path: "/v1/doctor", Summary: "Check the set-up"},
 		func(ctx context.Context, _ *rest.None) ([]api.Finding, error) { return d.Examine(ctx), nil })
 	rest.Handle(a, rest.Route{ID: "getTrialOffer", Method: http.MethodGet, Path: "/v1/doctor/offer", Summary: "Read what a live check would buy"},
-		func(_ context.Context, in *ofFleet) (api.TrialOffer, error) { return d.cheapest(d.Store.State(), in.Fleet) })
+		func(_ context.Context, in *ofFleet) (api.TrialOffer, error) {
+			return d.cheapest(d.Store.State(), in.Fleet)
+		})
 	rest.Handle(a, rest.Route{ID: "startTrial", Method: http.MethodPost, Path: "/v1/doctor/trial", Summary: "Buy a machine, try it and delete it"},
 		func(ctx context.Context, in *request) (api.Trial, error) { return trial(d.Start(ctx, in.Body)) })
 	rest.Handle(a, rest.Route{ID: "getTrial", Method: http.MethodGet, Path: "/v1/doctor/trial", Summary: "Read the latest live check"},

@@ -24,10 +24,9 @@ import (
 )
 
 // The trial is stored with the purchase, so that whoever leads sees it through to the machine's deletion.
-const (
-	trials store.Table[string, api.Trial] = "doctor"
-	latest                                = "latest"
-)
+const trials store.Table[string, api.Trial] = "doctor"
+
+const latest = "latest"
 
 // podTime is how long after Ready the pod may take to run its tests.
 const podTime = 3 * time.Minute
@@ -90,7 +89,9 @@ func (d *Doctor) conclude(ctx context.Context, findings []api.Finding) error {
 		}
 		trials.Edit(tx, latest, func(t *api.Trial) { t.Findings, t.Tested = findings, true })
 		if m := machineOf(tx.State, trial); m != nil {
-			records.EditMachine(tx, m, func(m *api.Machine) { lifecycle.Remove(m, api.Removal{Reason: "the live check is over", DrainBy: now}, now) })
+			records.EditMachine(tx, m, func(m *api.Machine) {
+				lifecycle.Remove(m, api.Removal{Reason: "the live check is over", DrainBy: now}, now)
+			})
 		}
 		return nil
 	})

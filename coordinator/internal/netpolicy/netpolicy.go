@@ -40,10 +40,9 @@ const (
 )
 
 // The wish is stored, so that a new leader that has not read the cluster yet does not open a node.
-const (
-	wishes store.Table[string, bool] = "network-policy"
-	only                             = "wanted"
-)
+const wishes store.Table[string, bool] = "network-policy"
+
+const only = "wanted"
 
 // Wanted reports whether the cluster has policies that Drover must have enforced.
 func Wanted(s *store.State) bool { return wishes.Get(s, only) != nil }

@@ -28,7 +28,7 @@ func Within[T any](ns Namespace, open func() (T, error)) (socket T, err error) {
 		if handle, err = netns.GetFromPath(ns.Path()); err != nil {
 			return
 		}
-		defer handle.Close()
+		defer func() { _ = handle.Close() }()
 		if err = netns.Set(handle); err == nil {
 			socket, err = open()
 		}

@@ -25,7 +25,7 @@ func (n *Internet) Serve(ctx context.Context, ca *labca.CA, sites *http.ServeMux
 	sites.HandleFunc("web."+Domain+"/", func(w http.ResponseWriter, r *http.Request) {
 		// A pod's own address has no route back from here, so an answer proves the masquerade.
 		host, _, _ := net.SplitHostPort(r.RemoteAddr)
-		_, _ = fmt.Fprintf(w, "hello, %s\n", host)
+		_, _ = fmt.Fprintf(w, "hello, %s\n", host) //nolint:gosec // an IP address
 	})
 	pair, err := ca.Issue(pkix.Name{CommonName: Domain}, "*."+Domain)
 	if err != nil {

@@ -1,0 +1,115 @@
+// Command overlay measures the overlay between real lab machines: its throughput beside WireGuard set up by hand, how
+// soon a new peer is reachable, and what is lost while agents restart.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"drover.dev/drover/lab/labtest"
+	"drover.dev/drover/lab/remote"
+	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/command"
+)
+
+func main() {
+	var rounds int
+	root := &cobra.Command{Use: "overlay", RunE: func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		lab, err := labtest.Start(ctx, remote.Options{NoFleets: true})
+		if err != nil {
+			return err
+		}
+		if err = newPeers(ctx, lab, "a", "b", "c"); err == nil {
+			err = errors.Join(restart(ctx, lab), throughput(ctx, lab, rounds))
+		}
+		return errors.Join(err, lab.Down(context.WithoutCancel(ctx)))
+	}}
+	root.Flags().IntVar(&rounds, "rounds", 7, "how often to measure the throughput")
+	root.AddCommand(insideCommands()...)
+	os.Exit(command.Run(root))
+}
+
+var firstReply = regexp.MustCompile(`\[([\d.]+)\] \d+ bytes from`)
+
+// newPeers has each host's predecessor ping the address that it will get, from before it enrols.
+func newPeers(ctx context.Context, lab *labtest.Lab, names ...api.MachineName) error {
+	last, err := lab.Client.Machine(ctx, "control-plane")
+	for _, name := range names {
+		if err != nil {
+			return err
+		}
+		pinged, from := make(chan string, 1), last
+		go func() {
+			out, _ := lab.Try(fmt.Sprintf("drover-lab exec %s -- sh -c 'ping -D -i 0.01 -w 120 %s 2>&1 | grep -m 1 \"bytes from\"'", from.Name, from.OverlayIP.Next()), "")
+			pinged <- out
+		}()
+		if err := lab.JoinHost(string(name), ""); err != nil {
+			return err
+		}
+		reply := firstReply.FindStringSubmatch(<-pinged)
+		if reply == nil {
+			return fmt.Errorf("%s never answered", name)
+		}
+		seconds, _ := strconv.ParseFloat(reply[1], 64)
+		last, err = lab.Client.Machine(ctx, name)
+		fmt.Printf("%s answers %s %s after enrolling\n", name, from.Name, time.UnixMicro(int64(seconds*1e6)).Sub(last.Enrolment.At).Round(time.Millisecond))
+	}
+	return err
+}
+
+func restart(ctx context.Context, lab *labtest.Lab) error {
+	b, err := lab.Client.Machine(ctx, "b")
+	if err != nil {
+		return err
+	}
+	out, err := lab.Try(fmt.Sprintf(`drover-lab exec a -- ping -q -i 0.002 -c 4000 -W 1 %s | grep transmitted &
+sleep 1
+for host in a b; do drover-lab exec $host -- sh -ec 'systemctl restart drover-agent; systemctl kill --signal KILL drover-agent'; done
+kill -0 $!
+wait $!`, b.OverlayIP), "")
+	fmt.Println("while both agents are restarted, and then killed:", out)
+	return err
+}
+
+func throughput(ctx context.Context, lab *labtest.Lab, rounds int) error {
+	self, selfErr := os.Executable()
+	b, machineErr := lab.Client.Machine(ctx, "b")
+	_, hostsErr := lab.Try(fmt.Sprintf(`drover-lab host hand1; drover-lab host hand2
+for host in a b hand1 hand2; do drover-lab exec $host -- sh -c 'cat >/root/bench; chmod +x /root/bench' <'%s'; done
+for n in 1 2; do drover-lab exec hand$n -- sh -ec "systemd-run /root/bench tunnel $n hand$((3 - n)).lab.test
+	until ip address add 10.99.0.$n/24 dev wg0; do sleep 0.1; done; ip link set wg0 up"; done
+for host in b hand2; do drover-lab exec $host -- systemd-run /root/bench sink; done
+sleep 6`, self), "")
+	if err := errors.Join(selfErr, machineErr, hostsErr); err != nil {
+		return err
+	}
+	if _, err := lab.Try("drover-lab exec a -- systemctl is-active drover-wireguard", ""); err != nil {
+		fmt.Println("The overlay uses this kernel's WireGuard, and the baseline is wireguard-go, so what follows compares those two.")
+	}
+	var ours, byHand []float64
+	for range rounds {
+		out, err := lab.Try(fmt.Sprintf("drover-lab exec a -- /root/bench send %s; drover-lab exec hand1 -- /root/bench send 10.99.0.2", b.OverlayIP), "")
+		var rates [2]float64
+		if _, scanErr := fmt.Fscan(strings.NewReader(out), &rates[0], &rates[1]); err != nil || scanErr != nil {
+			return errors.Join(err, scanErr)
+		}
+		ours, byHand = append(ours, rates[0]), append(byHand, rates[1])
+	}
+	median := func(what string, rates []float64) float64 {
+		slices.Sort(rates)
+		fmt.Printf("%-20s median %5.0f Mbit/s  range %.0f to %.0f  (%d runs)\n", what, rates[len(rates)/2], rates[0], rates[len(rates)-1], len(rates))
+		return rates[len(rates)/2]
+	}
+	fmt.Printf("the overlay carries %.2f times as much\n", median("the overlay", ours)/median("WireGuard by hand", byHand))
+	return nil
+}
