@@ -20,19 +20,6 @@ build:
 $(NFPM):
 	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 
-# The coordinator's package carries the agent's of every architecture, so those come first.
-deb: build $(NFPM)
-	rm -f dist/*.deb && mkdir -p dist
-	for shell in bash zsh fish; do bin/drover completion $$shell > dist/completion.$$shell || exit; done
-	set -e; export VERSION=$(VERSION); for ARCH in $(ARCHES); do export ARCH; mkdir -p dist/$$ARCH; \
-		if [ $$ARCH = $(HOST_ARCH) ]; then cp bin/drover bin/drover-agent bin/drover-coordinator dist/$$ARCH; else \
-			GOARCH=$$ARCH $(GO_BUILD) -o dist/$$ARCH/drover ./cli; \
-			GOARCH=$$ARCH $(GO_BUILD) -o dist/$$ARCH/drover-agent ./agent; \
-			GOARCH=$$ARCH $(GO_BUILD) -o dist/$$ARCH/drover-coordinator ./coordinator; fi; \
-		$(NFPM) package -p deb -f nfpm.yaml -t dist/drover-agent_$$ARCH.deb; \
-		$(NFPM) package -p deb -f packaging/cli/nfpm.yaml -t dist/drover_$$ARCH.deb; done; \
-	for ARCH in $(ARCHES); do $(NFPM) package -p deb -f packaging/coordinator/nfpm.yaml -t dist/drover-coordinator_$$ARCH.deb; done
-
 demo:
 	$(MAKE) deb ARCHES=$(HOST_ARCH)
 	bin/drover-lab demo
