@@ -1,6 +1,6 @@
-.PHONY: bench bench-create bench-boot
+.PHONY: bench bench-create bench-dashboard bench-boot
 
-bench:: bench-create
+bench:: bench-create bench-dashboard
 ifeq ($(shell id -u),0)
 bench:: bench-boot
 endif
@@ -10,3 +10,6 @@ bench-create: build
 
 bench-boot: deb
 	go run ./bench/spine boot
+
+bench-dashboard: build
+	go run ./bench/dashboard

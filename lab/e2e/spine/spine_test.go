@@ -92,7 +92,7 @@ func TestAMachineIsWhatWasBoughtAndSurvivesTheCoordinator(t *testing.T) {
 	if _, err := lab.Try(fmt.Sprintf("drover-lab exec control-plane -- ping -c 1 -W 1 %s", m.Server.PublicIP), ""); err == nil {
 		t.Error("the firewall lets in more than WireGuard")
 	}
-	for _, verb := range []string{"get secrets --all-namespaces", "create pods", "delete pods", "create clusterrolebindings"} {
+	for _, verb := range []string{"list secrets --all-namespaces", "create secrets -n kube-system", "create pods", "create pods --subresource exec", "update daemonsets", "create clusterrolebindings"} {
 		if out, _ := lab.Try("kubectl auth can-i --as system:serviceaccount:drover-system:drover-coordinator "+verb, ""); out != "no" {
 			t.Errorf("may the coordinator %s? %q", verb, out)
 		}
