@@ -1,5 +1,6 @@
 //go:build !cgo
 
+// Command drover-nvml needs cgo, and this build only says so.
 package main
 
 import "log"

@@ -29,7 +29,9 @@ func For(invitation api.Invitation) string { return script(invitation, "", nil) 
 
 // Attended returns the script for a host whose operator is watching. It checks the host before it installs the agent,
 // and does not wait long for the coordinator. skip names the checks to overrule.
-func Attended(invitation api.Invitation, skip []string) string { return script(invitation, "yes", skip) }
+func Attended(invitation api.Invitation, skip []string) string {
+	return script(invitation, "yes", skip)
+}
 
 func script(invitation api.Invitation, attended string, skip []string) string {
 	return "#!/bin/sh\n" +

@@ -48,7 +48,7 @@ func (s SSH) open(ctx context.Context, host string) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = os.RemoveAll(scratch) }()
 	if shell.cmd, err = s.command(ctx, scratch, host, becomeRoot); err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func (s *session) run(script string, line func(string)) error {
 	for s.out.Scan() {
 		if reason, failed := strings.CutPrefix(s.out.Text(), bootscript.Failure); failed {
 			reasons = append(reasons, strings.TrimPrefix(reason, "drover-agent: "))
-		} else {
+		} else if s.out.Text() != "" {
 			line(s.out.Text())
 		}
 	}

@@ -32,8 +32,6 @@ type Service struct {
 	Artifacts *artifacts.Cache
 	// Packages is the directory of the agent's debs.
 	Packages string
-	upkeepParts
-	overlayParts
 
 	// WakeAll makes every poll look at its Desired again.
 	WakeAll wake.Signal

@@ -20,7 +20,8 @@ func (s *Service) serveCA(w http.ResponseWriter, r *http.Request) {
 		web.Fail(w, api.Errorf(http.StatusNotFound, "this coordinator has no CA with that pin: check the address, and copy the pin again"))
 		return
 	}
-	_, _ = w.Write(ca)
+	w.Header().Set("Content-Type", "application/x-pem-file")
+	_, _ = w.Write(ca) //nolint:gosec // our own certificate
 }
 
 func (s *Service) enrol(w http.ResponseWriter, r *http.Request) {

@@ -17,12 +17,13 @@ import (
 	"drover.dev/drover/pkg/wake"
 )
 
-const (
-	rollouts store.Table[string, rollout] = "agentUpgrades"
-	only                                  = "only"
-	// settling lets the agents find a new leader before any is taken for offline.
-	settling = 15 * time.Second
-)
+const rollouts store.Table[string, rollout] = "agentUpgrades"
+
+// only is the key of the one rollout.
+const only = "only"
+
+// settling lets the agents find a new leader before any is taken for offline.
+const settling = 15 * time.Second
 
 // Controller runs the upgrade.
 type Controller struct {

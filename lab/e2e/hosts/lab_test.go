@@ -131,9 +131,10 @@ func wantRefusal(t *testing.T, script string, parts ...string) {
 }
 
 // step runs one part of a story, which the next parts build on.
-func step(t *testing.T, name string, part func(*testing.T)) {
+func step(t *testing.T, name string, part func()) {
 	t.Helper()
-	if !t.Run(name, part) {
+	t.Log(name)
+	if part(); t.Failed() {
 		t.FailNow()
 	}
 }

@@ -30,10 +30,10 @@ func TestAHostsLifeOverSSH(t *testing.T) {
 	h := startHost(t, remote.HostRequest{Name: "rack"})
 	before := h.sh(t, footprint)
 
-	step(t, "an unknown host key is refused", func(t *testing.T) {
+	step(t, "an unknown host key is refused", func() {
 		wantRefusal(t, "SSH_ASKPASS=false SSH_ASKPASS_REQUIRE=force "+h.add(""), "--accept-new-host-key")
 	})
-	step(t, "preflight names each problem before anything changes", func(t *testing.T) {
+	step(t, "preflight names each problem before anything changes", func() {
 		overlay := lab.Sh(t, "drover machines describe control-plane -o json | sed -n 's/.*\"overlayIP\": \"\\(.*\\)\".*/\\1/p'") + "/32"
 		h.sh(t, "ip route add "+overlay+" dev eth0; touch /var/lib/kubelet/config.yaml")
 		wantRefusal(t, h.add("--accept-new-host-key"), "overlaps "+overlay+" on eth0", "kubeadm reset")
@@ -42,7 +42,7 @@ func TestAHostsLifeOverSSH(t *testing.T) {
 			t.Errorf("before:\n%s\nafter:\n%s", before, after)
 		}
 	})
-	step(t, "the install waits for the package lock, and can be interrupted", func(t *testing.T) {
+	step(t, "the install waits for the package lock, and can be interrupted", func() {
 		h.sh(t, holdLock)
 		interruptAt(t, h.add(marks), "waiting for the package lock")
 		h.sh(t, "systemctl stop upgrades")
@@ -57,15 +57,15 @@ func TestAHostsLifeOverSSH(t *testing.T) {
 			t.Errorf("machine %s with container %s became %s with %s", first.ID, container, m.ID, now)
 		}
 	}
-	step(t, "joining again changes nothing", func(t *testing.T) {
+	step(t, "joining again changes nothing", func() {
 		wantText(t, lab.Sh(t, "%s", h.add(marks)), "Machine rack is Ready")
 		unchanged(t)
 	})
-	step(t, "an older agent is upgraded from the coordinator under its pods", func(t *testing.T) {
+	step(t, "an older agent is upgraded from the coordinator under its pods", func() {
 		upgradeFromOlder(t, h)
 		unchanged(t)
 	})
-	step(t, "a copy of the disk starts nothing, and is told to enrol anew", func(t *testing.T) {
+	step(t, "a copy of the disk starts nothing, and is told to enrol anew", func() {
 		clone := startHost(t, remote.HostRequest{Name: "clone", CopyOf: h.name})
 		clone.await(t, "journalctl -u drover-agent | grep 'enrol this one as a new node'")
 		clone.sh(t, "if ip link show drover0 || systemctl is-active drover-kubelet; then exit 1; fi")
@@ -76,7 +76,7 @@ func TestAHostsLifeOverSSH(t *testing.T) {
 		}
 		unchanged(t)
 	})
-	step(t, "a Node that something deletes returns with its labels and taints", func(t *testing.T) {
+	step(t, "a Node that something deletes returns with its labels and taints", func() {
 		lab.Sh(t, "kubectl delete node rack")
 		want := "berlin rack-1 data self-managed dedicated " + first.ID.ProviderID() + " True"
 		labtest.Eventually(t, patience, func() error {
@@ -88,7 +88,7 @@ func TestAHostsLifeOverSSH(t *testing.T) {
 			return nil
 		})
 	})
-	step(t, "deleting uninstalls, and spares what is only mounted", func(t *testing.T) {
+	step(t, "deleting uninstalls, and spares what is only mounted", func() {
 		h.sh(t, `mkdir -p /srv/precious /var/lib/kubelet/left/over; echo keep >/srv/precious/file; mount --bind /srv/precious /var/lib/kubelet/left/over`)
 		wantRefusal(t, h.command("drover-agent uninstall"), "drover machines delete rack")
 		lab.Sh(t, "drover machines delete --yes rack")
@@ -100,7 +100,7 @@ func TestAHostsLifeOverSSH(t *testing.T) {
 		})
 		h.sh(t, "grep keep /srv/precious/file")
 	})
-	step(t, "the host joins again as a new machine, here through sudo's password", func(t *testing.T) {
+	step(t, "the host joins again as a new machine, here through sudo's password", func() {
 		h.sh(t, "echo admin:secret | chpasswd; sed -i s/NOPASSWD:// /etc/sudoers.d/*")
 		wantRefusal(t, h.add(""), "sudo wants a password")
 		// script gives the command a terminal.
