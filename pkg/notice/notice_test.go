@@ -37,13 +37,13 @@ func TestAnAWSNoticeIsSeenAtOnceThoughTokensRunOut(t *testing.T) {
 			switch token := fmt.Sprint("minute-", time.Now().Minute()); {
 			case r.Method == http.MethodPut && r.URL.Path == "/latest/api/token" && r.Header.Get("X-Aws-Ec2-Metadata-Token-Ttl-Seconds") != "":
 				tokens++
-				fmt.Fprint(w, token)
+				_, _ = fmt.Fprint(w, token)
 			case r.Header.Get("X-Aws-Ec2-Metadata-Token") != token:
 				w.WriteHeader(http.StatusUnauthorized)
 			case r.URL.Path != "/latest/meta-data/spot/instance-action" || time.Now().Before(given):
 				w.WriteHeader(http.StatusNotFound)
 			default:
-				fmt.Fprintf(w, `{"action": "terminate", "time": %q}`, given.Add(2*time.Minute).Format(time.RFC3339))
+				_, _ = fmt.Fprintf(w, `{"action": "terminate", "time": %q}`, given.Add(2*time.Minute).Format(time.RFC3339))
 			}
 		})
 		if err != nil || !reclaimAt.Equal(given.Add(2*time.Minute)) || time.Since(given) > notice.Interval || tokens != 3 {
@@ -60,9 +60,9 @@ func TestAGCPNoticeIsTakenToLeaveThirtySeconds(t *testing.T) {
 			case r.Header.Get("Metadata-Flavor") != "Google" || r.URL.Path != "/computeMetadata/v1/instance/preempted":
 				w.WriteHeader(http.StatusForbidden)
 			case time.Now().Before(given):
-				fmt.Fprint(w, "FALSE")
+				_, _ = fmt.Fprint(w, "FALSE")
 			default:
-				fmt.Fprint(w, "TRUE\n")
+				_, _ = fmt.Fprint(w, "TRUE\n")
 			}
 		})
 		if err != nil || !reclaimAt.Equal(given.Add(30*time.Second)) {
@@ -74,8 +74,8 @@ func TestAGCPNoticeIsTakenToLeaveThirtySeconds(t *testing.T) {
 func TestABrokenServiceIsNoNotice(t *testing.T) {
 	for name, s := range map[string]service{
 		"an error":    func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "TRUE", http.StatusServiceUnavailable) },
-		"a web page":  func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>TRUE</html>") },
-		"empty JSON":  func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") },
+		"a web page":  func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "<html>TRUE</html>") },
+		"empty JSON":  func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "{}") },
 		"no endpoint": http.NotFound,
 		"a redirect": func(w http.ResponseWriter, r *http.Request) {
 			if r.Host != "metadata.invalid" {

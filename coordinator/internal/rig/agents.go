@@ -63,7 +63,7 @@ func TokenIn(userData string) string {
 func (a *Agents) Start(ctx context.Context, spec backend.Spec) (backend.Addresses, error) {
 	addresses, err := a.Inert.Start(ctx, spec)
 	if token := TokenIn(spec.UserData); token != "" {
-		ctx, cancel := context.WithCancel(a.rig.ctx)
+		ctx, cancel := context.WithCancel(a.rig.ctx) //nolint:gosec // PowerOff cancels
 		a.mu.Lock()
 		a.stop[spec.Name] = cancel
 		a.mu.Unlock()

@@ -34,7 +34,7 @@ tar -C libs -cf libs.tar .`
 // buildImages writes an OCI layout. The layers are not compressed, which on two cores is the faster way.
 func buildImages(ctx context.Context, dir, parts, kubernetes, etcd, coreDNS string) error {
 	work := filepath.Join(dir, "work")
-	defer os.RemoveAll(work)
+	defer os.RemoveAll(work) //nolint:errcheck // only scratch files
 	images, err := layout.Write(dir, empty.Index)
 	if err := errors.Join(err, os.Mkdir(work, 0o755), run.Script(ctx, packBase, work, parts)); err != nil {
 		return err

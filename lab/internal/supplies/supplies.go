@@ -49,7 +49,7 @@ func (c Cache) Ensure(name string, build func(dir string) error) (string, error)
 	if err := os.MkdirAll(scratch, 0o755); err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(scratch)
+	defer os.RemoveAll(scratch) //nolint:errcheck // only scratch files
 	if err := build(scratch); err != nil {
 		return "", fmt.Errorf("prepare %s: %w", name, err)
 	}
