@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"drover.dev/drover/agent/internal/kubelet"
+	"drover.dev/drover/agent/internal/units"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/drain"
 	"drover.dev/drover/pkg/notice"
@@ -47,12 +48,31 @@ func (a *agent) followUpkeep(ctx context.Context, d *agentapi.Desired) {
 // holdNode takes the node loop's turn, and reports whether containerd and the kubelet must not be started.
 func (a *agent) holdNode(ctx context.Context, d *agentapi.Desired) (held bool, err error) {
 	if d.Suspend != "" && d.Suspend != a.quietFor {
-		if err := kubelet.Halt(ctx); err != nil {
+		if err := quieten(ctx); err != nil {
 			return true, err
 		}
-		unix.Sync()
 	}
 	a.quietFor = d.Suspend
 	a.session.Edit(func(r *agentapi.Report) { r.Quiet = d.Suspend })
 	return d.Suspend != "", nil
+}
+
+// quieten ends all of Drover's writing to the disk, and flushes it. It is not kubelet.Halt, because the agent's unit
+// may not unmount, and a snapshot holds no mounts anyway.
+func quieten(ctx context.Context) error {
+	if err := units.Stop(ctx, units.Kubelet); err != nil {
+		return err
+	}
+	// containerd may be down after an earlier try, and is needed to stop the pods that outlive it.
+	if err := units.Run(ctx, units.Containerd, false); err != nil {
+		return err
+	}
+	if err := kubelet.StopPods(ctx); err != nil {
+		return err
+	}
+	if err := units.Stop(ctx, units.Containerd); err != nil {
+		return err
+	}
+	unix.Sync()
+	return nil
 }
