@@ -35,7 +35,7 @@ rules:
     resources: [jobs]
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [storageclasses, csinodes, volumeattachments]
+    resources: [storageclasses, csinodes]
     verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]

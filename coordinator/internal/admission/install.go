@@ -35,10 +35,9 @@ const (
 
 // The API server shows no certificate, so a token in the URL keeps strangers from having registries called. The token
 // lives in the webhook's configuration, and only its hash here.
-const (
-	tokenHashes store.Table[string, string] = "admission"
-	current                                 = "current"
-)
+const tokenHashes store.Table[string, string] = "admission"
+
+const current = "current"
 
 func isToken(state *store.State, token string) bool {
 	hash := tokenHashes.Get(state, current)

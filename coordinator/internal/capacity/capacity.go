@@ -49,7 +49,7 @@ func (s *Survey) Input(state *store.State, now time.Time) planner.Input {
 	o := s.rooms(state, now, false)
 	s.addPools(o, state, now)
 	for i, node := range o.Nodes {
-		o.Nodes[i].Pods, o.Nodes[i].Promised = append(node.Pods, node.Promised...), nil
+		o.Nodes[i].Pods, o.Nodes[i].Promised = slices.Concat(node.Pods, node.Promised), nil
 	}
 	o.Pods = nil
 	return o.Input

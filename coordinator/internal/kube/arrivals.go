@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"sync"
@@ -22,14 +23,19 @@ const (
 type arrivals struct {
 	mu   sync.Mutex
 	last time.Time
-	// recent is about how many came in the second before last.
+	// recent is about how many came in the burst that last belongs to.
 	recent float64
 }
 
-func (a *arrivals) note(now time.Time) {
+// note records a demand for so many pods. Whole workloads are worth waiting for even when a busy API server takes them
+// slowly, so a run of them does not fade.
+func (a *arrivals) note(now time.Time, pods int32) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.last, a.recent = now, 1+a.recent*math.Exp(-now.Sub(a.last).Seconds())
+	if gap := now.Sub(a.last); pods <= 1 || gap > longestQuiet {
+		a.recent *= math.Exp(-gap.Seconds())
+	}
+	a.last, a.recent = now, min(a.recent+1, float64(longestQuiet/quietEach+1))
 }
 
 // QuietAt returns when the latest burst of new pods and workloads counts as over, if no more come.
@@ -49,12 +55,12 @@ func announced(pod *corev1.Pod) bool {
 func (v *View) watchWorkloads() error {
 	_, deploymentsErr := v.Informers.Apps().V1().Deployments().Informer().AddEventHandler(onTransition(func(before, after *appsv1.Deployment) {
 		if after != nil && after.Status.ObservedGeneration != after.Generation && (before == nil || before.Generation != after.Generation) {
-			v.arrivals.note(time.Now())
+			v.arrivals.note(time.Now(), *cmp.Or(after.Spec.Replicas, new(int32)))
 		}
 	}))
 	_, jobsErr := v.Informers.Batch().V1().Jobs().Informer().AddEventHandler(onTransition(func(before, after *batchv1.Job) {
 		if before == nil && after.Status.StartTime == nil {
-			v.arrivals.note(time.Now())
+			v.arrivals.note(time.Now(), *cmp.Or(after.Spec.Parallelism, new(int32)))
 		}
 	}))
 	return errors.Join(deploymentsErr, jobsErr)

@@ -49,10 +49,11 @@ func Requiring(affinity *corev1.Affinity, r corev1.NodeSelectorRequirement) *cor
 		*required = &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{r}}}}
 		return a
 	}
-	for i, term := range (*required).NodeSelectorTerms {
+	for i := range (*required).NodeSelectorTerms {
+		term := &(*required).NodeSelectorTerms[i]
 		// An empty term matches no node, and must not start to.
 		if len(term.MatchExpressions)+len(term.MatchFields) > 0 {
-			(*required).NodeSelectorTerms[i].MatchExpressions = append(term.MatchExpressions, r)
+			term.MatchExpressions = append(term.MatchExpressions, r)
 		}
 	}
 	return a

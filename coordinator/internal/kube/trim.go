@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"maps"
 	"reflect"
 	"sync"
 
@@ -28,7 +29,9 @@ func (t *trimmer) trim(obj any) (any, error) {
 	if meta, ok := obj.(metav1.Object); ok {
 		meta.SetManagedFields(nil)
 		if _, applied := meta.GetAnnotations()[corev1.LastAppliedConfigAnnotation]; applied {
-			delete(meta.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+			own := maps.Clone(meta.GetAnnotations())
+			delete(own, corev1.LastAppliedConfigAnnotation)
+			meta.SetAnnotations(own)
 		}
 	}
 	switch o := obj.(type) {

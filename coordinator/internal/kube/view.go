@@ -72,7 +72,7 @@ func NewView(client kubernetes.Interface) (*View, error) {
 func (v *View) podChanged(before, after *corev1.Pod) {
 	was, is := before != nil && Unschedulable(before), after != nil && Unschedulable(after)
 	if is && !was && !announced(after) {
-		v.arrivals.note(time.Now())
+		v.arrivals.note(time.Now(), 1)
 	}
 	if is || was {
 		v.PendingChanged.Notify()

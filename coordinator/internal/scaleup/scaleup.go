@@ -81,8 +81,7 @@ func (c *Controller) Run(ctx context.Context) {
 }
 
 func (c *Controller) pass(ctx context.Context, events record.EventRecorder) error {
-	view := c.Survey.View
-	if view.Trouble() != nil || !c.Survey.Market.Loaded(c.Store.State()) {
+	if sighted := c.Survey.View.Trouble() == nil; !sighted || !c.Survey.Market.Loaded(c.Store.State()) {
 		return nil
 	}
 	if err := c.giveUp(ctx); err != nil {
