@@ -37,7 +37,7 @@ func (b *bench) settle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	rows := []string{"provider,region,instance_type,arch,vcpu,memory_mib,gpu_count,gpu_model,ondemand_hourly,spot_hourly,currency"}
 	for _, o := range p {
 		rows = append(rows, fmt.Sprintf("aws,us-east-1,%s,%s,%d,%d,0,,%s,,USD", o.InstanceType, o.Arch, o.CPU, o.Memory, o.HourlyCost))

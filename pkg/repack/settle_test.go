@@ -95,7 +95,7 @@ func TestAHalvedClusterSettlesNearAFreshPlanWithNoPodMovedTwice(t *testing.T) {
 	// One step sees only the pods of its budget, so a single cluster can end a little further off than their sum.
 	var bills, bests api.Money
 	for seed := range uint64(6) {
-		random := rand.New(rand.NewPCG(seed, 0))
+		random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a seed must give the same case again
 		fresh := planner.Input{Pools: []planner.Pool{{Offers: offers}}}
 		fresh.Scheduling.Reserved = &api.Reserved{CPU: resource.MustParse("100m"), Memory: resource.MustParse("512Mi")}
 		for len(fresh.Pods) < 1000 {

@@ -14,7 +14,7 @@ func TestWhenWarningsCome(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer st.Close()
+	t.Cleanup(func() { _ = st.Close() })
 	if err := st.CatchUp(t.Context()); err != nil {
 		t.Fatal(err)
 	}

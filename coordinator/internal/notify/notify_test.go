@@ -124,7 +124,8 @@ func startMailServer(t *testing.T, security api.MailSecurity) (*mailbox, api.Cha
 	must(t, err)
 	if security == api.ImplicitTLS {
 		listener = tls.NewListener(listener, config)
-	} else if security == api.StartTLS {
+	}
+	if security == api.StartTLS {
 		server.TLSConfig = config
 	}
 	go func() { _ = server.Serve(listener) }()

@@ -29,7 +29,7 @@ func inTransaction(t *testing.T, test func(*store.Tx)) {
 	t.Helper()
 	st, err := store.OpenInMemory()
 	if err == nil {
-		defer st.Close()
+		t.Cleanup(func() { _ = st.Close() })
 		err = st.CatchUp(t.Context())
 	}
 	if err == nil {

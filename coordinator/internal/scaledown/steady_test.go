@@ -22,7 +22,7 @@ type wobbly struct {
 
 func (w wobbly) Offers(ctx context.Context, region api.Region, needs cloud.Needs) ([]api.Offer, error) {
 	offers, err := w.Driver.Offers(ctx, region, needs)
-	offers, random := slices.Clone(offers), rand.New(rand.NewPCG(1, w.reads.Add(1)))
+	offers, random := slices.Clone(offers), rand.New(rand.NewPCG(1, w.reads.Add(1))) //nolint:gosec // a seed must give the same case again
 	for i := range offers {
 		offers[i].HourlyCost = offers[i].HourlyCost.Times(0.98 + 0.04*random.Float64())
 	}
