@@ -5,13 +5,30 @@ import (
 	"slices"
 )
 
-// worthwhile is the least gain, as a part of its price, for which a new pattern is taken up.
-const worthwhile = 5e-4
+const (
+	// worthwhile is the least gain, as a part of its price, for which a new pattern is taken up.
+	worthwhile = 2e-4
+	patience   = 8
+	// closeEnough is the distance from the programme's cost, as a part of it, at which the search for better ends.
+	closeEnough = 1e-3
+)
+
+// redive empties a part of a plan's bins, the worst filled and some drawn by lot, and dives for their items anew. A
+// dive leaves its waste in its last bins, and a second one has other items to mix with theirs.
+func (s *solver) redive(p *plan, until int) *plan {
+	for round := 0; s.work < until && round < 30 && len(p.bought) > window && !s.settled(p); round++ {
+		rest := s.emptied(p, max(min(len(p.bought)/2, 40)>>(round%3), window), window/2)
+		p = s.dive(rest, p, s.work+(until-s.work)/2)
+	}
+	return p
+}
+
+func (s *solver) settled(p *plan) bool { return !p.short() && p.price <= s.bound*(1+closeEnough) }
 
 // dive solves the master programme, buys the patterns that it uses whole, and solves it again for the rest, until
-// nothing is left or the work reaches until. seed supplies the first patterns.
-func (s *solver) dive(seed *plan, until int) *plan {
-	p, best := s.emptyPlan(), seed
+// p is finished or the work reaches until. seed supplies the first patterns, and is returned if it is better.
+func (s *solver) dive(p, seed *plan, until int) *plan {
+	best := seed
 	pool := slices.CompactFunc(slices.Clone(seed.bought), func(a, b pattern) bool { return &a.parts[0] == &b.parts[0] })
 	values, prices := make([]float64, len(s.items)), s.prices()
 	for root := true; p.short() && (root || s.work < until); root = false {
@@ -26,7 +43,8 @@ func (s *solver) dive(seed *plan, until int) *plan {
 			share = 2
 		}
 		m.generate(p, values, s.work+(until-s.work)/share)
-		if root {
+		if s.bound == 0 {
+			s.bound = m.objective()
 			s.learn(values, p.left)
 		}
 		for t := range prices {
@@ -62,14 +80,14 @@ func (m *master) generate(p *plan, values []float64, until int) {
 	m.values(values)
 	// Most new patterns are for bins that are in use, so the others are tried only now and then.
 	hot := make([]bool, len(m.bins))
-	for round, everyBin := 0, true; m.work < until; round++ {
+	for round, idle, everyBin := 0, 0, true; m.work < until; round++ {
 		clear(hot)
 		for _, k := range m.basis {
 			if c := &m.columns[k]; c.parts != nil {
 				hot[c.bin] = true
 			}
 		}
-		before := m.objective()
+		before, known := m.objective(), len(m.columns)
 		for t := range m.bins {
 			if !hot[t] && !everyBin || !within(m.bins[t].Uses, p.spare) || m.work >= until {
 				continue
@@ -81,7 +99,11 @@ func (m *master) generate(p *plan, values []float64, until int) {
 				m.values(values)
 			}
 		}
-		stalled := m.objective() > before*(1-1e-5)
+		// New patterns may take a few rounds to pay, where the programme is degenerate.
+		if idle++; m.objective() < before*(1-1e-5) {
+			idle = 0
+		}
+		stalled := len(m.columns) == known || idle > patience
 		if stalled && everyBin {
 			return
 		}

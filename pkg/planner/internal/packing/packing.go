@@ -82,6 +82,10 @@ func solveWhole(p Problem, work int) []Load {
 		// A limit is in the way, so try for the fewest bins.
 		best = s.better(best, s.greedy(s.emptyPlan(), s.penalty, slices.Repeat([]float64{1}, len(s.bins))))
 	}
-	best = s.better(best, s.dive(best, work*7/10))
-	return s.loads(s.polish(best, max(work, s.work+work/5)))
+	best = s.dive(s.emptyPlan(), best, work*7/10)
+	best = s.polish(best, s.work+work/4)
+	if again := s.redive(best, work); again != best {
+		best = s.polish(again, s.work+work/10)
+	}
+	return s.loads(best)
 }

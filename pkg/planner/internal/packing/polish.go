@@ -3,7 +3,6 @@ package packing
 import (
 	"cmp"
 	"math"
-	"math/rand/v2"
 	"slices"
 )
 
@@ -13,29 +12,16 @@ const window = 6
 // polish takes a few bins of a plan at a time, the worst filled first, and looks for a cheaper list of bins that holds
 // their items and any that were left out.
 func (s *solver) polish(p *plan, until int) *plan {
-	random := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // the sequence must repeat
 	for round, idle := 0, 0; s.work < until && len(p.bought) > 0 && idle < 12; round++ {
-		waste := func(pat pattern) float64 { return 1 - pat.value(s.worth)/s.bins[pat.bin].Price }
-		rest := p.clone()
-		size := min(len(rest.bought), window-round%3)
-		if round == 0 && len(rest.bought) <= 2*window {
-			size = len(rest.bought)
+		size := window - round%3
+		worst := size / 2
+		if round == 0 && len(p.bought) <= 2*window {
+			size = len(p.bought)
 		}
-		// Half of the window is the worst bins, and half is drawn by lot so that each round has other items to mix in.
-		for k := range size {
-			pick := random.IntN(len(rest.bought))
-			if round == 0 || k < size/2 {
-				worst := math.Inf(-1)
-				for j, pat := range rest.bought {
-					if w := waste(pat); w > worst {
-						pick, worst = j, w
-					}
-				}
-				s.work += 10 * len(rest.bought)
-			}
-			s.account(rest, rest.bought[pick], -1)
-			rest.bought = slices.Delete(rest.bought, pick, pick+1)
+		if round == 0 {
+			worst = size
 		}
+		rest := s.emptied(p, size, worst)
 		budget := p.price - rest.price
 		if p.short() {
 			budget = math.Inf(1)
@@ -53,6 +39,27 @@ func (s *solver) polish(p *plan, until int) *plan {
 		if complete && len(rest.bought) == 0 {
 			break
 		}
+	}
+	return p
+}
+
+// emptied returns a plan without some of its bins: first the worst filled, and then any.
+func (s *solver) emptied(p *plan, bins, worst int) *plan {
+	p = p.clone()
+	waste := func(pat pattern) float64 { return 1 - pat.value(s.worth)/s.bins[pat.bin].Price }
+	for k := 0; k < bins && len(p.bought) > 0; k++ {
+		pick := s.random.IntN(len(p.bought))
+		if k < worst {
+			most := math.Inf(-1)
+			for j, pat := range p.bought {
+				if w := waste(pat); w > most {
+					pick, most = j, w
+				}
+			}
+			s.work += 10 * len(p.bought)
+		}
+		s.account(p, p.bought[pick], -1)
+		p.bought = slices.Delete(p.bought, pick, pick+1)
 	}
 	return p
 }

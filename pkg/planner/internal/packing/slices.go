@@ -11,7 +11,7 @@ const (
 	// sliceItems is the size of the slices of a larger problem.
 	sliceItems = 48
 	// slicedEffort is how many times the usual work all slices get together.
-	slicedEffort = 6
+	slicedEffort = 4
 )
 
 // solveInSlices deals the items into slices that each resemble the whole, solves those, and then solves the worst

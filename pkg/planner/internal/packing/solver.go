@@ -3,6 +3,7 @@ package packing
 import (
 	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 )
 
@@ -15,9 +16,12 @@ type solver struct {
 	alone, penalty []float64
 	// worth is the best estimate so far of what each item costs in a good plan.
 	worth []float64
-	tray  tray
-	lp    relaxation
-	work  int
+	// bound is the cost of the whole problem's programme, once that is solved.
+	bound  float64
+	random *rand.Rand
+	tray   tray
+	lp     relaxation
+	work   int
 }
 
 type bin struct {
@@ -52,6 +56,7 @@ const (
 
 func newSolver(p Problem) *solver {
 	s := &solver{items: slices.Clone(p.Items), limits: p.Limits, tray: newTray(p.Items)}
+	s.random = rand.New(rand.NewPCG(1, 1)) //nolint:gosec // the sequence must repeat
 	s.keepUseful(p.Bins)
 	s.alone, s.penalty = make([]float64, len(s.items)), make([]float64, len(s.items))
 	for i := range s.items {
