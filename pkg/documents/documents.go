@@ -29,18 +29,28 @@ type Document struct {
 // lineMark says that JSON, from an offset on, came from a line.
 type lineMark struct{ offset, line int32 }
 
+const stdinName = "standard input"
+
 // Read returns the objects in files and directories. The path "-" is standard input.
 func Read(paths []string, stdin io.Reader) ([]Document, error) {
 	var docs []Document
 	add := func(name string, from io.Reader) error {
-		found, err := parse(name, from)
+		text, err := Text(name, from)
+		if err != nil {
+			return err
+		}
+		// That is what a failed export or pipe leaves. In a directory, an empty file is only a placeholder.
+		if len(text) == 0 && (name == stdinName || slices.Contains(paths, name)) {
+			return fmt.Errorf("%s is empty, and holds no objects: check what wrote it", name)
+		}
+		found, err := parse(name, text)
 		docs = append(docs, found...)
 		return err
 	}
 	for _, root := range paths {
 		var err error
 		if root == "-" {
-			err = add("standard input", stdin)
+			err = add(stdinName, stdin)
 		} else {
 			err = walk(root, add)
 		}
@@ -77,11 +87,7 @@ func walk(root string, visit func(string, io.Reader) error) error {
 	})
 }
 
-func parse(name string, from io.Reader) ([]Document, error) {
-	text, err := Text(name, from)
-	if err != nil {
-		return nil, err
-	}
+func parse(name string, text []byte) (objects []Document, err error) {
 	// YAML holds nearly all of JSON, but is far slower to read, and takes no stream of objects.
 	docs, isJSON := parseJSON(name, text)
 	if !isJSON {
@@ -89,7 +95,6 @@ func parse(name string, from io.Reader) ([]Document, error) {
 			return nil, err
 		}
 	}
-	var objects []Document
 	for _, doc := range docs {
 		objects = doc.unwrap(objects)
 	}
@@ -131,9 +136,10 @@ func (d Document) unwrap(objects []Document) []Document {
 		}
 		items = span{}
 		for name, member := range members(d.JSON, span{0, len(d.JSON)}) {
-			if name == "items" {
+			switch name {
+			case "items":
 				items = member
-			} else if name == "kind" {
+			case "kind":
 				kind = strings.Trim(string(d.JSON[member.start:member.end]), `"`)
 			}
 		}

@@ -64,9 +64,9 @@ func TestAFieldIsTracedToItsLine(t *testing.T) {
 }
 
 func TestBadTextIsRefusedWithItsLine(t *testing.T) {
-	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	bomb := []byte("a0: &a0 [x, x, x, x, x, x, x, x, x]\n")
 	for i := range 12 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
+		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
 	}
 	for text, want := range map[string]string{
 		"a:\n\tb: 1\n":             ":2: not valid YAML",
@@ -74,7 +74,8 @@ func TestBadTextIsRefusedWithItsLine(t *testing.T) {
 		"a: 1\nb: caf\xe9\n":       ":2: this is not UTF-8",
 		"a: {{ .Values.a }}\n":     ":1: a key must be plain text",
 		"a: &a [*a]\n":             "aliases go too far",
-		bomb:                       "aliases go too far",
+		"":                         "is empty",
+		string(bomb):               "aliases go too far",
 	} {
 		if _, err := read(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.30q: %v", text, err)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -118,8 +119,13 @@ func (f *Files) read(doc documents.Document) error {
 				kind.Kind, header.APIVersion, known.Kind, known.WithVersion("v1").GroupVersion()))
 		}
 	}
+	if hasContainers.Match(doc.JSON) {
+		f.Warnings = append(f.Warnings, fmt.Sprintf("%s: this has containers, but the kind %q is not known, so its pods are not in the plan", doc.Source, kind.Kind))
+	}
 	return nil
 }
+
+var hasContainers = regexp.MustCompile(`"containers"\s*:\s*\[`)
 
 func (f *Files) readOurs(doc documents.Document) error {
 	fleet, settings, err := Ours(doc)

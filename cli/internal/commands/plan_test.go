@@ -121,8 +121,10 @@ func TestPlanFollowsTheManifests(t *testing.T) {
 }
 
 func TestPlanShowsTheMonthlyCostAndWarnsOfASlip(t *testing.T) {
-	out, warnings, err := runPlan(t, controller("Deployment", "web", "replicas: 2\n  replica: 5", "requests: {cpu: 1}"), "--offline")
-	for _, want := range []string{"2 new machines: 0.2000 USD an hour, 146.00 USD a month", "2 default/web", "amd64 is assumed", `standard input:7: unknown field "spec.replica"`} {
+	out, warnings, err := runPlan(t, controller("Deployment", "web", "replicas: 2\n  replica: 5", "requests: {cpu: 1}")+controller("Deploymnet", "db", "", ""), "--offline")
+	for _, want := range []string{
+		`the kind "Deploymnet" is not known`, "2 new machines: 0.2000 USD an hour, 146.00 USD a month", "2 default/web", "amd64 is assumed", `standard input:7: unknown field "spec.replica"`,
+	} {
 		if err != nil || !strings.Contains(out+warnings, want) {
 			t.Errorf("%q is missing from %s%s (%v)", want, out, warnings, err)
 		}

@@ -70,6 +70,9 @@ func effort(p Problem) int {
 }
 
 func solveWhole(p Problem, work int) []Load {
+	if len(p.Items) == 0 {
+		return nil
+	}
 	s := newSolver(p)
 	if len(s.bins) == 0 {
 		return nil

@@ -120,7 +120,7 @@ func (s *solver) keepUseful(all []Bin) {
 }
 
 func (s *solver) covered(b *bin) bool {
-	for k := len(s.bins) - 1; k >= 0; k-- {
+	for k := range slices.Backward(s.bins) {
 		by := &s.bins[k]
 		if within(b.Room, by.Room) && within(by.Uses, b.Uses) && (by.Class == b.Class ||
 			!slices.ContainsFunc(s.items, func(item Item) bool { return item.Classes[b.Class] && !item.Classes[by.Class] })) {
