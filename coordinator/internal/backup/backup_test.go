@@ -86,6 +86,24 @@ func TestMachinesMadeSinceTheBackupAreAdoptedNotDeleted(t *testing.T) {
 	})
 }
 
+func TestAMachineSuspendedSinceTheBackupKeepsItsDisk(t *testing.T) {
+	rig.Run(t, func(r *rig.Rig) {
+		r.ApplyFleet()
+		r.Deploy("web", 1, "1")
+		r.AwaitRunning(1)
+		file, path := take(r), "/v1/machines/"+string(r.Machines()[0].Name)
+		r.Scale("web", 0)
+		rig.Must[api.Machine](r, http.MethodPost, path+"/suspend", nil)
+		r.Until(10*time.Minute, "the suspension", func() bool { return len(r.Machines(api.Suspended)) == 1 })
+		r.Restore(file)
+		if r.Pass(30 * time.Minute); len(r.Machines(api.Suspended)) != 1 || len(r.Cloud.Snapshots()) != 1 || len(r.Cloud.Servers()) != 0 {
+			r.Fatalf("want it suspended, with its snapshot:\n%s", r.Summary())
+		}
+		rig.Must[api.Machine](r, http.MethodPost, path+"/resume", nil)
+		r.Until(10*time.Minute, "it to be Ready", func() bool { return len(r.Machines(api.Ready)) == 1 })
+	})
+}
+
 func TestAStrayKeepsItsAddressAndWaitsForItsFleet(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		file := take(r)

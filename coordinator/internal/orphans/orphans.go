@@ -85,11 +85,12 @@ func (s *Sweeper) list(ctx context.Context, account api.AccountName) (held holdi
 }
 
 func (s *Sweeper) sweep(ctx context.Context, account api.AccountName, before, firstSeen map[orphan]time.Time) error {
-	if s.View.Trouble() != nil {
-		return nil
-	}
 	held, err := s.list(ctx, account)
 	if err != nil {
+		return err
+	}
+	sighted := s.View.Trouble() == nil
+	if err := s.findSuspended(ctx, held); err != nil || !sighted {
 		return err
 	}
 	for key, remove := range s.orphans(account, held) {

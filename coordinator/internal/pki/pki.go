@@ -29,7 +29,7 @@ const (
 	skew = time.Hour
 
 	purpose seal.Purpose = "ca key"
-	current              = "current"
+	current string       = "current"
 
 	authorities store.Table[string, stored] = "authorities"
 )

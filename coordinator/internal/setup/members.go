@@ -79,7 +79,9 @@ func Resume(tx *store.Tx, servers []string, now time.Time) (client.Config, error
 	cluster.Servers = servers
 	records.PutCluster(tx, &cluster)
 	records.MarkRestored(tx, now)
-	pool.PauseAll(tx, now)
+	if err := pool.SetPaused(tx, pool.AllFleets, true, now); err != nil {
+		return client.Config{}, err
+	}
 	return members.NewAdmin(tx, 0, now)
 }
 

@@ -70,7 +70,7 @@ func (d *disk) check() error {
 	if err != nil {
 		return fmt.Errorf("%w: %s has lost its content", ErrCorrupt, logFile)
 	}
-	if err := CheckFormat(int(min(format, 1<<30))); err != nil {
+	if err := CheckFormat(int(format)); err != nil { //nolint:gosec // a small number
 		return err
 	}
 	first, firstErr := d.log.FirstIndex()

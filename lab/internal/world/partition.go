@@ -48,7 +48,7 @@ func madeBy(pid int, conn net.Conn) bool {
 	proc, _ := procfs.NewProc(pid)
 	fs, _ := procfs.NewDefaultFS()
 	files, _ := proc.FileDescriptorTargets()
-	sockets, _ := fs.NetTCP()
+	sockets, _ := fs.NetTCP() //nolint:staticcheck // slow only with very many sockets
 	from, to := netip.MustParseAddrPort(conn.RemoteAddr().String()), netip.MustParseAddrPort(conn.LocalAddr().String())
 	for _, s := range sockets {
 		if s.LocalPort == uint64(from.Port()) && s.RemPort == uint64(to.Port()) {
