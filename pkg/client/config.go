@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/yaml"
+
+	"drover.dev/drover/pkg/documents"
 )
 
 // Config is the content of the CLI's configuration file.
@@ -45,13 +48,16 @@ func LoadConfig() (Config, error) {
 		}
 	}
 	if servers := os.Getenv("DROVER_SERVER"); servers != "" {
-		cfg.Servers = strings.Split(servers, ",")
+		cfg.Servers = strings.Fields(strings.ReplaceAll(servers, ",", " "))
 	}
 	if token := strings.TrimSpace(os.Getenv("DROVER_TOKEN")); token != "" {
 		cfg.Token = token
 	}
 	if file := os.Getenv("DROVER_CA"); file != "" {
 		ca, err := os.ReadFile(file)
+		if err == nil {
+			ca, err = documents.Text(file, bytes.NewReader(ca))
+		}
 		if err != nil {
 			return cfg, fmt.Errorf("DROVER_CA: %w", err)
 		}

@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"drover.dev/drover/pkg/documents"
 )
 
 // KeySize is the length of a key in bytes.
@@ -51,12 +53,17 @@ func NewKey(raw []byte) (*Key, error) {
 
 // ReadKey reads a key from a file that holds its Text.
 func ReadKey(path string) (*Key, error) {
-	text, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the seal key: %w", err)
 	}
+	defer file.Close()
 	// The file may have been through a password manager and an editor.
-	raw, err := hex.DecodeString(strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")))
+	text, err := documents.Text(path, file)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := hex.DecodeString(strings.TrimSpace(string(text)))
 	if err != nil || len(raw) != KeySize {
 		return nil, fmt.Errorf("%s is not a seal key, which is %d hexadecimal digits: use a copy of a coordinator's seal.key", path, 2*KeySize)
 	}
