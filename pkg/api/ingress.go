@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // maxIngressRules keeps a Fleet's firewall within what every cloud allows. Hetzner's limit, 50, is the lowest.
@@ -12,8 +13,23 @@ const maxIngressRules = 40
 
 // Ingress says what traffic reaches a Fleet's machines from outside. A change applies to running machines too.
 type Ingress struct {
-	Ports         []Port   `json:"ports,omitempty" doc:"Opened in the Fleet's firewall, beside WireGuard's."`
-	LoadBalancers []string `json:"loadBalancers,omitempty" doc:"Existing Hetzner load balancers, AWS target groups or GCP instance groups that Ready machines join."`
+	Ports         []Port    `json:"ports,omitempty" doc:"Opened in the Fleet's firewall, beside WireGuard's."`
+	LoadBalancers []string  `json:"loadBalancers,omitempty" doc:"Existing Hetzner load balancers, AWS target groups or GCP instance groups that Ready machines join."`
+	WarmUp        *Duration `json:"warmUp,omitempty" doc:"How long the load balancers take to find a new machine healthy. Default: 90s."`
+}
+
+// The warm-up covers the clouds' default health checks, and leaves a drain half of its time.
+const (
+	defaultWarmUp = 90 * time.Second
+	maxWarmUp     = Duration(5 * time.Minute)
+)
+
+// WarmUpTime returns WarmUp or its default.
+func (in *Ingress) WarmUpTime() time.Duration {
+	if in.WarmUp == nil {
+		return defaultWarmUp
+	}
+	return in.WarmUp.Std()
 }
 
 // Protocol is a transport protocol.
@@ -59,6 +75,9 @@ func (in *Ingress) validate(p *Problems) {
 	}
 	if rules > maxIngressRules {
 		p.Add("spec.ingress.ports", "%d pairs of a port and a source are more than the %d that a firewall takes: use ranges", rules, maxIngressRules)
+	}
+	if in.WarmUp != nil {
+		checkRange(p, "spec.ingress.warmUp", *in.WarmUp, 0, maxWarmUp)
 	}
 	checkNames(p, "spec.ingress.loadBalancers", in.LoadBalancers)
 }

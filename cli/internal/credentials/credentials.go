@@ -112,7 +112,8 @@ func fromProfiles(text, profile string) (c api.Credentials) {
 	wanted := false
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(line, "=")
-		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+		value, _, _ = strings.Cut(strings.TrimSpace(value), " ") // a comment may follow
+		key, value = strings.TrimSpace(key), strings.Trim(value, `"'`)
 		switch {
 		case strings.HasPrefix(key, "["):
 			wanted = strings.TrimSpace(strings.TrimPrefix(strings.Trim(key, "[]"), "profile ")) == profile

@@ -26,7 +26,7 @@ func TestFilesAsTheCloudsAndEditorsWriteThem(t *testing.T) {
 		"the console's CSV":   {api.AWS, "Access key ID,Secret access key\nID," + secret + "\n", "", key},
 		"a new user's CSV":    {api.AWS, "User name,Password,Access key ID,Secret access key\ndrover,,ID," + secret + "\n", "", key},
 		"the CLI's JSON":      {api.AWS, `{"AccessKey": {"AccessKeyId": "ID", "SecretAccessKey": "` + secret + `"}}`, "", key},
-		"the default profile": {api.AWS, "# mine\n[default]\naws_access_key_id = ID\naws_secret_access_key=" + secret + "\n[admin]\naws_access_key_id = NO\n", "", key},
+		"the default profile": {api.AWS, "# mine\n[default]\naws_access_key_id = \"ID\"  # new\naws_secret_access_key=" + secret + "\n[admin]\naws_access_key_id = NO\n", "", key},
 		"a named profile":     {api.AWS, "[default]\naws_access_key_id = NO\n[profile drover]\naws_access_key_id = ID\naws_secret_access_key = " + secret, "drover", key},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -17,15 +17,38 @@ import (
 // SettleTime is how long a load balancer gets to act on a removal that its API has accepted.
 const SettleTime = 5 * time.Second
 
+// forcedStay lets a machine leave, and that settle, within the half minute that a forced drain waits for it.
+const forcedStay = 20 * time.Second
+
+func serving(m *api.Machine) bool {
+	return m.Phase == api.Ready && !m.Held && m.Notice == nil && m.Server.ID != ""
+}
+
 // wanted returns the load balancers that a machine belongs behind.
 func wanted(s *store.State, m *api.Machine) []string {
-	if m.Phase != api.Ready || m.Held || m.Notice != nil || m.Server.ID == "" {
+	fleet := records.Fleets.Get(s, m.Fleet)
+	if fleet == nil {
 		return nil
 	}
-	if fleet := records.Fleets.Get(s, m.Fleet); fleet != nil {
+	mayStay := m.Phase == api.Draining && !m.Removal.Evicting && m.Notice == nil && len(m.Balancers) > 0 &&
+		(m.Removal.Voluntary || time.Since(m.Removal.At) < forcedStay)
+	if serving(m) || mayStay && onlyWarming(s, fleet) {
 		return fleet.Spec.Ingress.LoadBalancers
 	}
 	return nil
+}
+
+// onlyWarming reports whether the Fleet's traffic would be left to machines that its load balancers may not trust yet.
+func onlyWarming(s *store.State, fleet *api.Fleet) (warming bool) {
+	for _, m := range records.Running(s) {
+		if m.Fleet != fleet.Metadata.Name || !serving(m) {
+			continue
+		}
+		if warming = time.Since(m.Since()) < fleet.Spec.Ingress.WarmUpTime(); !warming {
+			break
+		}
+	}
+	return warming
 }
 
 func (c *Controller) balancerTasks(s *store.State) map[subject]task {

@@ -51,6 +51,25 @@ func TestAMachineJoinsWhenReadyAndLeavesBeforeItsFirstEviction(t *testing.T) {
 	})
 }
 
+func TestTheLastOldMachineStaysUntilItsReplacementHasWarmedUp(t *testing.T) {
+	rig.Run(t, func(r *rig.Rig) {
+		fleet := r.ApplyFleet(rig.OnlySmall, balanced)
+		r.Deploy("web", 1, "1")
+		r.AwaitRunning(1)
+		awaitTargets(r, 1)
+		old := r.Machines()[0].Name
+		rig.Must[api.Update](r, http.MethodPost, "/v1/fleets/pool/update", api.UpdateRequest{Image: "ubuntu-22.04"})
+		awaitTargets(r, 2)
+		if r.Pass(fleet.Spec.Ingress.WarmUpTime() - 5*time.Second); len(r.Cloud.Targets()) != 2 || podsOn(r, old) != 1 {
+			r.Fatalf("the old machine stopped serving while the new one was warming up:\n%s", r.Summary())
+		}
+		r.Until(15*time.Second, "the eviction", func() bool { return podsOn(r, old) == 0 })
+		if targets := r.Cloud.Targets(); len(targets) != 1 || targets[0].Name == string(old) {
+			r.Errorf("the targets are %v, want only the new machine", targets)
+		}
+	})
+}
+
 func TestAnEditOfTheFleetReachesRunningMachinesAcrossACrash(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		r.ApplyFleet(rig.OnlySmall)
@@ -130,6 +149,7 @@ func TestBadIngressIsRefused(t *testing.T) {
 			"ports[0].from[0]":        port(api.Port{Port: 80, From: []string{"::/0"}}),
 			"write 10.0.0.0/8":        port(api.Port{Port: 80, From: []string{"10.1.2.3/8"}}),
 			"that a firewall takes":   {Ports: slices.Repeat([]api.Port{{Port: 80}}, 41)},
+			"ingress.warmUp":          {WarmUp: new(api.Duration(time.Hour))},
 			`no load balancer "lost"`: {LoadBalancers: []string{"lost"}},
 		} {
 			_, err := rig.Call[api.Fleet](r, http.MethodPut, "/v1/fleets/pool", rig.NewFleet(func(s *api.FleetSpec) { s.Ingress = in }))

@@ -69,6 +69,8 @@ func TestLaunchesWithTheSDKsDefaults(t *testing.T) {
 		}
 		all.Wait()
 		report("hcloud-go's defaults", e.cloud.Stats(), time.Since(start))
+		// The clean-up needs calls, and none are left.
+		time.Sleep(time.Hour)
 		for _, server := range e.cloud.Servers() {
 			e.must(e.cloud.Destroy(e.ctx, server.ID))
 		}
