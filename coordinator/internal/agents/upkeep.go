@@ -9,9 +9,6 @@ import (
 	"drover.dev/drover/pkg/notice"
 )
 
-// upkeepParts are what the Service needs for the lifecycle's part of the protocol.
-type upkeepParts struct{}
-
 func (*Service) wantUpkeep(s *store.State, m *api.Machine, d *agentapi.Desired) {
 	if m.Phase == api.Draining && m.Removal.Evicting && m.Removal.EmptyAt.IsZero() {
 		d.Drain = &agentapi.Drain{Started: m.Removal.At, Voluntary: m.Removal.Voluntary}

@@ -6,12 +6,14 @@ package hosts
 import (
 	"context"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"drover.dev/drover/lab/internal/supplies"
 	"drover.dev/drover/lab/labtest"
 	"drover.dev/drover/lab/remote"
 	"drover.dev/drover/pkg/api"
@@ -23,7 +25,16 @@ const patience = 2 * time.Minute
 
 var lab *labtest.Lab
 
-func TestMain(m *testing.M) { labtest.Main(m, &lab, remote.Options{NoFleets: true}) }
+func TestMain(m *testing.M) {
+	err := supplies.Cache{Progress: os.Stderr}.HostPackages(context.Background(), map[string]string{
+		"ssh": "openssh-client", "script": "bsdutils", "gpg": "gpg", "gpg-agent": "gpg-agent", "apt-ftparchive": "apt-utils",
+		"lintian": "lintian", "qemu-aarch64-static": "qemu-user-static",
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	labtest.Main(m, &lab, remote.Options{NoFleets: true})
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()
