@@ -1,7 +1,6 @@
 package figures
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -23,7 +22,7 @@ func (e *Exchange) Register(a huma.API, s *store.Store) {
 	type chart struct {
 		Name   api.MachineName `path:"name"`
 		Pod    api.PodName     `query:"pod" doc:"namespace/name. Default: the machine itself."`
-		Period api.Duration    `query:"period" doc:"Up to 7d. Default 1h."`
+		Period rest.Period     `query:"period" doc:"Up to 7d. Default 1h."`
 	}
 	rest.Handle(a, rest.Route{ID: "getMetrics", Method: http.MethodGet, Path: "/v1/machines/{name}/metrics", Summary: "Read the chart data of a machine or a pod"},
 		func(ctx context.Context, in *chart) (api.History, error) {
@@ -31,10 +30,11 @@ func (e *Exchange) Register(a huma.API, s *store.Store) {
 			if m == nil {
 				return api.History{}, api.Errorf(http.StatusNotFound, "there is no machine %q: see `drover machines list`", in.Name)
 			}
-			if in.Period < 0 || in.Period.Std() > api.LongestHistory {
-				return api.History{}, api.Invalid("period", "%s is out of range: use up to 7d", in.Period)
+			period, err := in.Period.Within(time.Hour, api.LongestHistory)
+			if err != nil {
+				return api.History{}, err
 			}
-			answer, err := e.Ask(ctx, m.ID, agentapi.Question{Pod: in.Pod, Period: cmp.Or(in.Period, api.Duration(time.Hour))})
+			answer, err := e.Ask(ctx, m.ID, agentapi.Question{Pod: in.Pod, Period: api.Duration(period)})
 			if err != nil {
 				answer.History = api.History{Points: []api.Figures{}, Pods: []api.PodName{}, Unavailable: err.Error()}
 			}

@@ -2,7 +2,6 @@
 package overview
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -37,13 +36,17 @@ type capacity struct {
 
 // Register adds the operations.
 func (s *Service) Register(a huma.API) {
-	type period struct {
-		Period api.Duration `query:"period" doc:"How far back the costs go, up to 31d. Default 24h."`
+	type query struct {
+		Period rest.Period `query:"period" doc:"How far back the costs go, up to 31d. Default 24h."`
 	}
 	rest.Handle(a, rest.Route{ID: "getOverview", Method: http.MethodGet, Path: "/v1/overview", Summary: "Read cost over time, capacity and recent decisions"},
-		func(_ context.Context, in *period) (api.Overview, error) {
+		func(_ context.Context, in *query) (api.Overview, error) {
+			period, err := in.Period.Within(24*time.Hour, keepFor)
+			if err != nil {
+				return api.Overview{}, err
+			}
 			state, now := s.Store.State(), time.Now()
-			overview := api.Overview{Costs: costsSince(state, now.Add(-cmp.Or(in.Period.Std(), 24*time.Hour)), now), Decisions: decisions(state)}
+			overview := api.Overview{Costs: costsSince(state, now.Add(-period), now), Decisions: decisions(state)}
 			overview.Allocatable, overview.Requested = s.Capacity()
 			return overview, nil
 		})

@@ -11,13 +11,15 @@ function costCard(overview, currency, { query, link }, period) {
   const by = query.by === "cloud" ? "byProvider" : "byFleet";
   const names = [...new Set(overview.costs.flatMap((point) => Object.keys(point[by])))].sort();
   const to = +new Date(overview.costs.at(-1).at);
+  // A young cluster's history would be a sliver of the period.
+  const from = Math.max(to - periods[period] * 36e5, to - 1.1 * (to - new Date(overview.costs[0].at)) - 1000);
   const now = overview.costs.at(-1)[by];
   const controls = h("div.actions",
     segments("Group by", query.by ?? "", { "": "Fleet", cloud: "Cloud" }, (by) => link({ by })),
     segments("Period", period, Object.fromEntries(Object.keys(periods).map((p) => [p, p])), (period) => link({ period })));
   if (!names.length) return card(["Cost per hour", controls], empty("Nothing has been spent", "Machines are bought when pods are pending and a Fleet allows it."));
   return card(["Cost per hour", controls], chart({
-    label: "Cost per hour", points: overview.costs, held: true, from: to - periods[period] * 36e5, to, format: (value) => hourly(value, currency),
+    label: "Cost per hour", points: overview.costs, held: true, from, to, format: (value) => hourly(value, currency),
     series: Object.fromEntries(names.map((name) => [`${name} (${monthly(now[name] ?? 0, currency)} a month)`, (point) => point[by][name]])),
   }));
 }
