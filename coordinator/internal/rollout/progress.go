@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,9 +46,13 @@ func (s *Service) describe(state *store.State, u *api.Update) api.Update {
 func (s *Service) survey(state *store.State, u *api.Update, now time.Time) progress {
 	p := progress{Update: *u}
 	var sick, blocked string
-	for _, m := range members(state, u.Fleet) {
+	all := members(state, u.Fleet)
+	serving := func(name api.MachineName) bool {
+		return slices.ContainsFunc(all, func(m *api.Machine) bool { return m.Name == name })
+	}
+	for _, m := range all {
 		// A successor takes the place of its old machine in the count once that has gone.
-		if len(m.Replaces) > 0 && same(revisionOn(m), u.To) {
+		if slices.ContainsFunc(m.Replaces, serving) && same(revisionOn(m), u.To) {
 			continue
 		}
 		step, detail := s.stepOf(state, m, u.To)
