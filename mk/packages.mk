@@ -1,4 +1,4 @@
-.PHONY: deb agent-debs apt-repo test-nvml FORCE
+.PHONY: deb agent-debs apt-repo lintian test-nvml FORCE
 .PRECIOUS: dist/%.changelog.gz
 
 CROSS_amd64 := x86_64-linux-gnu-gcc
@@ -41,7 +41,11 @@ deb: $(addprefix other-debs-,$(ARCHES))
 	@ls dist/*.deb
 
 # The tests look at the agent's package of both architectures, whatever ARCHES is.
-test-real: agent-deb-amd64 agent-deb-arm64
+test-real: agent-deb-amd64 agent-deb-arm64 lintian
+
+lintian: deb
+	command -v lintian >/dev/null || { apt-get -q update && apt-get -qy install --no-install-recommends lintian; }
+	lintian --allow-root --fail-on error dist/*_$(HOST_ARCH).deb
 
 # KEY names the GnuPG key that signs it.
 apt-repo: deb

@@ -28,7 +28,7 @@ var lab *labtest.Lab
 func TestMain(m *testing.M) {
 	err := supplies.Cache{Progress: os.Stderr}.HostPackages(context.Background(), map[string]string{
 		"ssh": "openssh-client", "script": "bsdutils", "gpg": "gpg", "gpg-agent": "gpg-agent", "apt-ftparchive": "apt-utils",
-		"lintian": "lintian", "qemu-aarch64-static": "qemu-user-static",
+		"qemu-aarch64-static": "qemu-user-static",
 	})
 	if err != nil {
 		log.Fatal(err)
