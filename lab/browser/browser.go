@@ -115,7 +115,9 @@ func (b *Browser) onElement(ctx context.Context, xpath, command string, in objec
 }
 
 // Click clicks as a mouse would.
-func (b *Browser) Click(ctx context.Context, xpath string) error { return b.onElement(ctx, xpath, "/click", object{}) }
+func (b *Browser) Click(ctx context.Context, xpath string) error {
+	return b.onElement(ctx, xpath, "/click", object{})
+}
 
 // Enter is the key of that name, for Type.
 const Enter = "\ue007"
@@ -126,7 +128,9 @@ func (b *Browser) Type(ctx context.Context, xpath, keys string) error {
 }
 
 // Clear empties an input.
-func (b *Browser) Clear(ctx context.Context, xpath string) error { return b.onElement(ctx, xpath, "/clear", object{}) }
+func (b *Browser) Clear(ctx context.Context, xpath string) error {
+	return b.onElement(ctx, xpath, "/clear", object{})
+}
 
 // Resize sets the size of the page.
 func (b *Browser) Resize(ctx context.Context, width, height int) error {

@@ -18,7 +18,9 @@ type Amounts struct {
 }
 
 // Plus returns the sum.
-func (a Amounts) Plus(b Amounts) Amounts { return Amounts{a.CPU + b.CPU, a.Memory + b.Memory, a.GPUs + b.GPUs} }
+func (a Amounts) Plus(b Amounts) Amounts {
+	return Amounts{a.CPU + b.CPU, a.Memory + b.Memory, a.GPUs + b.GPUs}
+}
 
 // CostPoint is what the running machines cost an hour from one moment on.
 type CostPoint struct {
