@@ -15,9 +15,6 @@ import (
 	"drover.dev/drover/pkg/api"
 )
 
-// overlayParts are what the Service needs for the network's part of the protocol.
-type overlayParts struct{}
-
 func (s *Service) wantOverlay(state *store.State, m *api.Machine, d *agentapi.Desired) {
 	d.Network, d.OverlayIP, d.PodCIDR = records.ClusterOf(state).Network, m.OverlayIP, m.PodCIDR
 	peer := s.Mesh.Peer(m.Name)
