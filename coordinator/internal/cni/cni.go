@@ -13,6 +13,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"drover.dev/drover/pkg/api"
@@ -31,6 +32,19 @@ type Installed struct {
 
 // chained plugins add to another network, and work with any.
 var chained = []string{"multus", "istio", "linkerd", "whereabouts", "kuma", "consul", "sriov"}
+
+// Look is Find on the whole DaemonSets. The coordinator's cache drops their arguments and environment.
+func Look(ctx context.Context, c kubernetes.Interface) (Installed, error) {
+	list, err := c.AppsV1().DaemonSets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return Installed{}, fmt.Errorf("list the DaemonSets: %w", err)
+	}
+	var daemonSets []*appsv1.DaemonSet
+	for i := range list.Items {
+		daemonSets = append(daemonSets, &list.Items[i])
+	}
+	return Find(daemonSets)
+}
 
 // Find looks for a pod network among the cluster's DaemonSets. One that cannot work in any mode is an error.
 func Find(daemonSets []*appsv1.DaemonSet) (found Installed, err error) {

@@ -15,8 +15,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rig"
 	"drover.dev/drover/coordinator/internal/rig/fakekube"
+	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/lab/emulator"
 	"drover.dev/drover/lab/emulator/hetzner"
 	"drover.dev/drover/pkg/agentapi"
@@ -70,6 +72,21 @@ func TestEachFaultIsFoundWithItsFix(t *testing.T) {
 		want(r, after, "cloud controller", api.Warned, "kube-system/ccm")
 		want(r, after, "overlay", api.Broken, "down")
 		want(r, after, "coordinator", api.Warned, "private")
+	})
+}
+
+func TestAFlannelThatUsesTheOverlayPasses(t *testing.T) {
+	rig.Run(t, func(r *rig.Rig) {
+		r.Must(r.Store.Update(r.Context(), func(tx *store.Tx) error {
+			cluster := *records.ClusterOf(tx.State)
+			cluster.Network.CNI = api.Flannel
+			records.PutCluster(tx, &cluster)
+			return nil
+		}))
+		flannel := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-flannel", Name: "flannel"}}
+		flannel.Spec.Template.Spec.Containers = []corev1.Container{{Name: "kube-flannel", Args: []string{"--iface=drover0"}}}
+		r.Cluster.Put(flannel)
+		want(r, examine(r, "203.0.113.7", nil), "pod network", api.Passed, "Flannel")
 	})
 }
 

@@ -65,7 +65,7 @@ func (d *Doctor) checkRanges(_ context.Context, s *store.State, r *report) {
 func (d *Doctor) checkPodNetwork(ctx context.Context, s *store.State, r *report) {
 	name := func(c api.CNI) api.CNI { return cmp.Or(c, "Drover's own") }
 	chosen := records.ClusterOf(s).Network.CNI
-	installed, err := cni.Find(d.View.DaemonSets())
+	installed, err := cni.Look(ctx, d.View.Client)
 	if err == nil {
 		err = installed.Check(ctx, d.View.Client)
 	}

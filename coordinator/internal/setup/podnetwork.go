@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 
-	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -18,15 +16,7 @@ import (
 // installedCNI finds the cluster's pod network, and refuses one that cannot work. If all that is wrong can be put right
 // without cutting any pod off from another, that is returned to be fixed.
 func installedCNI(ctx context.Context, c kubernetes.Interface) (found cni.Installed, fixable *cni.WrongInterface, err error) {
-	list, err := c.AppsV1().DaemonSets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return found, nil, fmt.Errorf("list the DaemonSets: %w", err)
-	}
-	var daemonSets []*appsv1.DaemonSet
-	for i := range list.Items {
-		daemonSets = append(daemonSets, &list.Items[i])
-	}
-	if found, err = cni.Find(daemonSets); err != nil {
+	if found, err = cni.Look(ctx, c); err != nil {
 		return found, nil, err
 	}
 	err = found.Check(ctx, c)

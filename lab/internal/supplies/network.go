@@ -67,8 +67,9 @@ rm -r root`
 
 // Flannel returns an OCI layout with the image "flannel". It follows Machines.
 func (c Cache) Flannel(ctx context.Context, bin string) (string, error) {
-	// Two backends that the lab does not use need a C compiler and a cloud's SDK.
-	daemon, daemonErr := c.buildWithOurs(ctx, bin, "flanneld", flannelVersion, "github.com/flannel-io/flannel", ".", `/backend\/\(udp\|tencentvpc\)"/d`)
+	// Two backends that the lab does not use need a C compiler and a cloud's SDK, and our klog lacks one flag.
+	const edit = `/backend\/\(udp\|tencentvpc\)"/d; s/flag.Set("legacy_stderr_threshold_behavior", "false")/error(nil)/`
+	daemon, daemonErr := c.buildWithOurs(ctx, bin, "flanneld", flannelVersion, "github.com/flannel-io/flannel", ".", edit)
 	// The last release of the standard plugins that has Flannel's.
 	plugin, pluginErr := c.GoInstall(ctx, "flannel-plugin", "0.9.1", "github.com/containernetworking/plugins/plugins/meta/flannel")
 	if err := errors.Join(daemonErr, pluginErr); err != nil {
