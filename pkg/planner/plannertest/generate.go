@@ -59,7 +59,7 @@ func Generate(seed uint64, r Recipe) planner.Input {
 		cluster.Add(node.Node, nil, in.Daemons)
 		for j := range 3 {
 			pod := pick(g, templates...).DeepCopy()
-			if pod.Name = fmt.Sprint(pod.Name, "-old-", i, j); cluster.Refusal(Step{pod, node.Node}) == nil {
+			if pod.Name = fmt.Sprintf("%s-old-%d-%d", pod.Name, i, j); cluster.Refusal(Step{pod, node.Node}) == nil {
 				cluster.Running, node.Pods = append(cluster.Running, Step{pod, node.Node}), append(node.Pods, pod)
 			}
 		}
