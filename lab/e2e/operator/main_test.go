@@ -1,0 +1,53 @@
+//go:build real
+
+// Package operator_test checks what operators see and script, against real machines: the dashboard in Chromium, the
+// metrics in Prometheus, the provider in OpenTofu, and the manual's curl examples.
+package operator_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"drover.dev/drover/lab/internal/demo"
+	"drover.dev/drover/lab/internal/supplies"
+	"drover.dev/drover/lab/labtest"
+	"drover.dev/drover/lab/remote"
+)
+
+var lab *labtest.Lab
+
+func TestMain(m *testing.M) { labtest.Main(m, &lab, remote.Options{}) }
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		check(t, err)
+		return value
+	}
+}
+
+func inCheckout(t *testing.T, path string) string {
+	t.Helper()
+	return filepath.Join(must(labtest.Checkout())(t), path)
+}
+
+func cache(t *testing.T) supplies.Cache {
+	t.Helper()
+	return must(supplies.Default(os.Stderr))(t)
+}
+
+// worker makes sure that one machine runs the demo's pod, and returns its name.
+func worker(t *testing.T) string {
+	t.Helper()
+	lab.Feed(t, "kubectl apply -f - && kubectl rollout status deployment web --timeout 3m", strings.Replace(demo.Workload, "replicas: 2", "replicas: 1", 1))
+	return lab.Sh(t, "kubectl get pods -l app=web -o jsonpath='{.items[0].spec.nodeName}'")
+}
