@@ -117,7 +117,7 @@ func (c *Cache) fetch(ctx context.Context, r Release) error {
 	if err := errors.Join(os.RemoveAll(staging), os.MkdirAll(staging, 0o700)); err != nil {
 		return err
 	}
-	defer os.RemoveAll(staging)
+	defer os.RemoveAll(staging) //nolint:errcheck // the next fetch removes it too
 	hash := sha256.New()
 	programs, err := unpack(io.TeeReader(body, hash), from, string(r.Component), staging)
 	if err != nil {

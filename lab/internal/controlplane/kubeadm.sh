@@ -41,7 +41,10 @@ cp /etc/kubernetes/admin.conf /root/.kube/config
 	# The lab's CoreDNS may be older than the cache's `disable` option.
 	kubectl -n kube-system get configmap coredns -o yaml | grep -vE '^ +disable ' | kubectl replace -f -
 	# Drover leaves an adopted host's kubelet alone, so its serving certificate is the administrator's to approve.
-	until request=$(kubectl get csr -o name --field-selector spec.signerName=kubernetes.io/kubelet-serving | grep .); do sleep 0.5; done
-	kubectl certificate approve $request
+	# kubeadm restarts the kubelet, which then asks again.
+	until [ -e /var/lib/kubelet/pki/kubelet-server-current.pem ]; do
+		kubectl get csr -o name --field-selector spec.signerName=kubernetes.io/kubelet-serving | xargs -r kubectl certificate approve
+		sleep 0.3
+	done
 } >&2
 cat /etc/kubernetes/admin.conf
