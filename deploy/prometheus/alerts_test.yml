@@ -7,7 +7,7 @@ tests:
       - {series: 'drover_fleet_machine_limit{fleet="full"}', values: 3x60}
       - {series: 'drover_fleet_machines{fleet="open"}', values: 3x60}
       - {series: 'drover_fleet_machine_limit{fleet="open"}', values: -1x60}
-      - {series: drover_unplaceable_pods, values: 0x30 2x30}
+      - {series: drover_unplaceable_pods, values: 0+0x30 2+0x30}
     alert_rule_test:
       - {eval_time: 25m, alertname: DroverFleetAtLimit}
       - eval_time: 55m
@@ -17,7 +17,7 @@ tests:
             exp_annotations: {summary: Fleet full is at its limit while pods wait.}
   - name: a follower alone is no leader
     input_series:
-      - {series: 'drover_leader{instance="a"}', values: 1x5 0x10}
+      - {series: 'drover_leader{instance="a"}', values: 1+0x5 0+0x10}
     alert_rule_test:
       - {eval_time: 4m, alertname: DroverNoLeader}
       - eval_time: 12m

@@ -126,6 +126,7 @@ func TestAnAdministratorManagesFleetsInTheDashboard(t *testing.T) {
 	p.look("fleet", 1400, 1000)
 	p.press("Delete")
 	p.confirm("Delete")
+	p.shows("What may be bought")
 	labtest.Eventually(t, time.Minute, func() error {
 		if fleets, err := lab.Client.Fleets(t.Context()); len(fleets) != 1 {
 			return fmt.Errorf("%d Fleets: %w", len(fleets), err)

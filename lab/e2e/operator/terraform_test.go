@@ -59,7 +59,7 @@ func TestOpenTofuAppliesChangesImportsAndDestroys(t *testing.T) {
 	lab.Sh(t, `cd %s; printf '#!/bin/sh\nexec %%s -F none -o UserKnownHostsFile=%%s "$@"\n' "$(command -v ssh)" "$PWD/known_hosts" >ssh; chmod +x ssh`, dir)
 	tofu := func(args string, wanted ...string) string {
 		t.Helper()
-		out := lab.Sh(t, "cd %s; HOME=$PWD PATH=$PWD:$PATH TF_CLI_ARGS=-no-color TF_INPUT=0 %s/tofu %s", dir, bin, args)
+		out := lab.Sh(t, "cd %s; HOME=$PWD TF_CLI_CONFIG_FILE=$PWD/.tofurc PATH=$PWD:$PATH TF_CLI_ARGS=-no-color TF_INPUT=0 %s/tofu %s", dir, bin, args)
 		for _, want := range wanted {
 			if !strings.Contains(out, want) {
 				t.Fatalf("tofu %s does not say %q:\n%s", args, want, out)
