@@ -2,6 +2,7 @@
 rule_files: [alerts.yml]
 tests:
   - name: a Fleet at its limit alerts only while pods wait, and an unlimited one never
+    interval: 1m
     input_series:
       - {series: 'drover_fleet_machines{fleet="full"}', values: 3x60}
       - {series: 'drover_fleet_machine_limit{fleet="full"}', values: 3x60}
@@ -16,6 +17,7 @@ tests:
           - exp_labels: {severity: warning, fleet: full}
             exp_annotations: {summary: Fleet full is at its limit while pods wait.}
   - name: a follower alone is no leader
+    interval: 1m
     input_series:
       - {series: 'drover_leader{instance="a"}', values: 1+0x5 0+0x10}
     alert_rule_test:

@@ -12,7 +12,9 @@ function ceiling(value, base) {
 }
 
 // chart takes series as {name: (point) => value}. Held values last until the next point and are stacked; others break at a gap.
-export function chart({ label, points, series, format, from, to, held, gap, base = 10 }) {
+export function chart({ label, points, series, format, period, to, held, gap, base = 10 }) {
+  // A young history would be a sliver of the whole period.
+  const from = to - Math.min(period, 1.1 * (to - new Date(points[0].at)) + 1000);
   const names = Object.keys(series);
   const times = points.map((point) => Math.max(new Date(point.at), from));
   const own = names.map((name) => points.map((point) => series[name](point) ?? 0));

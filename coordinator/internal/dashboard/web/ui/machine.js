@@ -27,7 +27,7 @@ function charts(history, m, { query, link }, period) {
   const to = Date.now();
   const step = { s: 1e3, m: 6e4, h: 36e5 }[history.step.at(-1)] * parseInt(history.step, 10);
   const one = (label, format, keys, base) => h("div", h("h3", label), chart({
-    label, format, base, points: history.points, from: to - periods[period] * 36e5, to, gap: 2.5 * step,
+    label, format, base, points: history.points, period: periods[period] * 36e5, to, gap: 2.5 * step,
     series: Object.fromEntries(Object.entries(keys).map(([name, key]) => [name, (point) => point[key]])),
   }));
   const gpus = m.gpus > 0 || history.points.some((point) => point.gpuMemoryBytes);

@@ -11,15 +11,13 @@ function costCard(overview, currency, { query, link }, period) {
   const by = query.by === "cloud" ? "byProvider" : "byFleet";
   const names = [...new Set(overview.costs.flatMap((point) => Object.keys(point[by])))].sort();
   const to = +new Date(overview.costs.at(-1).at);
-  // A young cluster's history would be a sliver of the period.
-  const from = Math.max(to - periods[period] * 36e5, to - 1.1 * (to - new Date(overview.costs[0].at)) - 1000);
   const now = overview.costs.at(-1)[by];
   const controls = h("div.actions",
     segments("Group by", query.by ?? "", { "": "Fleet", cloud: "Cloud" }, (by) => link({ by })),
     segments("Period", period, Object.fromEntries(Object.keys(periods).map((p) => [p, p])), (period) => link({ period })));
   if (!names.length) return card(["Cost per hour", controls], empty("Nothing has been spent", "Machines are bought when pods are pending and a Fleet allows it."));
   return card(["Cost per hour", controls], chart({
-    label: "Cost per hour", points: overview.costs, held: true, from, to, format: (value) => hourly(value, currency),
+    label: "Cost per hour", points: overview.costs, held: true, period: periods[period] * 36e5, to, format: (value) => hourly(value, currency),
     series: Object.fromEntries(names.map((name) => [`${name} (${monthly(now[name] ?? 0, currency)} a month)`, (point) => point[by][name]])),
   }));
 }
@@ -29,7 +27,7 @@ function capacityCard({ allocatable, requested }) {
     h("div.bar", h("span", label), h("span.muted", `${format(requested[key])} of ${format(allocatable[key])}`), gauge(label, requested[key], allocatable[key]));
   if (!allocatable.cpuMillicores) return card("Requests against capacity", empty("No worker is Ready", "There is no capacity, and nothing to pay for."));
   return card("Requests against capacity", h("div.stack",
-    bar("CPU", "cpuMillicores", (value) => `${number(value / 1000)} cores`), bar("Memory", "memoryBytes", bytes), bar("GPUs", "gpus", number)));
+    bar("CPU", "cpuMillicores", (value) => count(value / 1000, "core")), bar("Memory", "memoryBytes", bytes), bar("GPUs", "gpus", number)));
 }
 
 function waitingCard(status) {
@@ -61,7 +59,7 @@ export async function overviewPage(place) {
     h("div.stats",
       stat("Per hour", hourly(status.hourlyCost, status.currency), "machines, disks and addresses"),
       stat("Per month", monthly(status.hourlyCost, status.currency), "at the present rate"),
-      stat("Fleet machines", limit ? `${number(bought)} of ${number(limit)}` : number(bought), phases || "none yet"),
+      stat("Fleet machines", limit ? `${number(bought)} of ${number(limit)}` : number(bought), phases ? `all machines: ${phases}` : "none yet"),
       stat("Pending pods", number(status.pendingPods), `${number(status.waiting.reduce((sum, w) => sum + w.count, 0))} without a machine coming`)),
     h("div.split", costCard(overview, status.currency, place, period), capacityCard(overview)),
     card("Fleets", fleetTable(status.fleets)),
