@@ -26,7 +26,10 @@ const storePackage = "drover.dev/drover/coordinator/internal/store"
 func storedFields(t *testing.T) (fields []string) {
 	t.Helper()
 	const format = `{{.ImportPath}}|{{.Export}}|{{.Dir}}|{{join .Imports " "}}|{{join .GoFiles " "}}`
-	listed, err := exec.CommandContext(t.Context(), "go", "list", "-export", "-deps", "-f", format, "drover.dev/drover/coordinator").Output()
+	list := exec.CommandContext(t.Context(), "go", "list", "-export", "-deps", "-f", format, "drover.dev/drover/coordinator")
+	// As `make build` does, so that the cloud SDKs are not compiled once more.
+	list.Env = append(os.Environ(), "CGO_ENABLED=0")
+	listed, err := list.Output()
 	must(t, err)
 	exports, files := map[string]string{}, token.NewFileSet()
 	config := types.Config{IgnoreFuncBodies: true, Importer: importer.ForCompiler(files, "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })}

@@ -23,9 +23,6 @@ scheduler:
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 serverTLSBootstrap: true
-# The disk is the host's, however full that is.
-imageGCHighThresholdPercent: 100
-evictionHard: {memory.available: 100Mi}
 ---
 apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration

@@ -40,6 +40,11 @@ func (w *World) startReal(ctx context.Context) (err error) {
 	if err := errors.Join(unix.Mount("proc", "/proc", "proc", 0, ""), os.MkdirAll("/run/netns", 0o755), unix.Mount("tmpfs", "/run/netns", "tmpfs", 0, "")); err != nil {
 		return fmt.Errorf("set up the lab's mounts: %w", err)
 	}
+	// On the host's own disk, kubelets would evict every pod once that is 85% full.
+	disks := w.lab.Path("machines")
+	if err := errors.Join(os.Mkdir(disks, 0o755), unix.Mount("tmpfs", disks, "tmpfs", 0, "size=40g,nr_inodes=4m,mode=755")); err != nil {
+		return fmt.Errorf("mount the machines' disks: %w", err)
+	}
 	if w.supplies, err = w.cache.Machines(ctx); err != nil {
 		return err
 	}
