@@ -41,7 +41,8 @@ func main() {
 				return err
 			}
 			if err = errors.Join(run(cmd.Context()), b.table.Flush()); err == nil && b.misses > 0 {
-				err = fmt.Errorf("targets missed: %d", b.misses)
+				// Not an error, which would keep `make bench` from running the rest.
+				fmt.Println("Targets missed:", b.misses)
 			}
 			return err
 		}})

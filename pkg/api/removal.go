@@ -72,3 +72,8 @@ type CalledOff struct {
 	At     time.Time `json:"at"`
 	Cause  Cause     `json:"cause,omitempty" doc:"Set if it was a replacement."`
 }
+
+// WantsSuccessor reports whether a machine is to be renewed, and nothing has been bought for that yet.
+func (m *Machine) WantsSuccessor() bool {
+	return m.Replacement != nil && m.Replacement.Renewal && len(m.Replacement.By) == 0
+}

@@ -3,6 +3,7 @@ package scaleup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -93,10 +94,17 @@ func (c *Controller) pass(ctx context.Context, events record.EventRecorder) erro
 	plan := purchase.Plan(state, outlook.Input)
 	var done outcome
 	err := c.Store.Update(ctx, func(tx *store.Tx) error {
+		if len(plan.Machines) > 0 && overtaken(state, tx.State) {
+			return errOvertaken
+		}
 		done = carryOut(tx, plan, now)
 		outlook.Record(tx, done.places, done.bought)
 		return nil
 	})
+	if errors.Is(err, errOvertaken) {
+		// The commit that overtakes the plan brings another pass.
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -106,6 +114,15 @@ func (c *Controller) pass(ctx context.Context, events record.EventRecorder) erro
 	latest := judge(c.Store.State(), outlook, done, plan.Notes)
 	latest.announce(events, c.verdicts.Swap(latest))
 	return nil
+}
+
+var errOvertaken = errors.New("the plan is out of date")
+
+// overtaken reports whether room that a plan did not count has been bought since, or is just about to be.
+func overtaken(planned, latest *store.State) bool {
+	return slices.ContainsFunc(records.Machines.All(latest), func(m *api.Machine) bool {
+		return records.Machines.Get(planned, m.Name) == nil || m.WantsSuccessor() && m.Replacement.Waiting == ""
+	})
 }
 
 // allowForLookups holds back the pods whose images are being looked up. Those with a promise keep it meanwhile, or a

@@ -30,10 +30,6 @@ type Controller struct {
 	Survey *capacity.Survey
 }
 
-func wanted(m *api.Machine) bool {
-	return m.Replacement != nil && m.Replacement.Renewal && len(m.Replacement.By) == 0
-}
-
 // Run buys until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
 	// A record that changes has another pointer, and is tried again at once.
@@ -42,7 +38,7 @@ func (c *Controller) Run(ctx context.Context) {
 		state, before := c.Store.State(), tried
 		tried = map[*api.Machine]time.Time{}
 		for _, m := range records.Machines.All(state) {
-			if !wanted(m) || c.Survey.View.Trouble() != nil || !c.Survey.Market.Loaded(state) {
+			if !m.WantsSuccessor() || c.Survey.View.Trouble() != nil || !c.Survey.Market.Loaded(state) {
 				continue
 			}
 			if tried[m] = before[m]; time.Since(before[m]) >= retryEvery {
@@ -58,7 +54,7 @@ func (c *Controller) serve(ctx context.Context, old *api.Machine) {
 	// latest does nothing if the machine has moved on since it was read.
 	latest := func(do func(*store.Tx, *api.Machine) error) error {
 		return c.Store.Update(ctx, func(tx *store.Tx) error {
-			if m := records.Machines.Get(tx.State, old.Name); m != nil && m.ID == old.ID && wanted(m) {
+			if m := records.Machines.Get(tx.State, old.Name); m != nil && m.ID == old.ID && m.WantsSuccessor() {
 				return do(tx, m)
 			}
 			return nil
