@@ -28,7 +28,7 @@ func (r *node) join(ctx context.Context, m nodeModel) (api.Machine, error) {
 		if err != nil {
 			return api.Machine{}, err
 		}
-		defer os.Remove(file.Name())
+		defer func() { _ = os.Remove(file.Name()) }()
 		_, err = fmt.Fprintln(file, strings.TrimSpace(strings.ReplaceAll(key, "\r", "")))
 		if err := errors.Join(err, file.Close()); err != nil {
 			return api.Machine{}, err

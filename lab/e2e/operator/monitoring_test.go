@@ -49,7 +49,7 @@ func TestPrometheusScrapesTheLabWithTheShippedFiles(t *testing.T) {
 		drover access create prometheus --role viewer --ttl 0s >drover-token
 		cp /var/lib/drover-coordinator/ca.crt drover-ca.crt
 		sed -i 's/drover.example.com/localhost/; s/30s/3s/' prometheus.yml
-		systemd-run --unit prometheus --same-dir ./prometheus --web.listen-address 127.0.0.1:9090 --storage.tsdb.path data`)
+		systemd-run --unit prometheus --same-dir ./prometheus --config.file prometheus.yml --web.listen-address 127.0.0.1:9090 --storage.tsdb.path data`)
 	defer lab.Sh(t, "drover-lab exec control-plane -- systemctl stop prometheus")
 
 	queries := []string{
