@@ -61,6 +61,9 @@ cp "$3/flannel" root/flannel
 cp -a "$4"/lib* "$4/bin" root
 cp -a "$4"/usr/lib/*-linux-gnu root/usr/lib
 cp "$4/usr/sbin/nft" root/usr/sbin
+cp -a "$5"/usr/lib/*-linux-gnu/xtables root/usr/lib/*-linux-gnu
+cp "$5/usr/sbin/xtables-nft-multi" root/usr/sbin
+for tool in iptables iptables-restore ip6tables ip6tables-restore; do ln -s xtables-nft-multi root/usr/sbin/$tool; done
 ln -s busybox root/bin/cp
 tar -C root -cf layer.tar .
 rm -r root`
@@ -76,7 +79,7 @@ func (c Cache) Flannel(ctx context.Context, bin string) (string, error) {
 		return "", err
 	}
 	return c.Ensure("flannel-image-"+flannelVersion, func(dir string) error {
-		if err := run.Script(ctx, packFlannel, dir, daemon, plugin, filepath.Join(c.Dir, "debian-parts")); err != nil {
+		if err := run.Script(ctx, packFlannel, dir, daemon, plugin, filepath.Join(c.Dir, "debian-parts"), filepath.Join(c.Dir, "debian-stock")); err != nil {
 			return err
 		}
 		layer, readErr := os.ReadFile(filepath.Join(dir, "layer.tar"))
