@@ -15,6 +15,6 @@ scrape_configs:
   - job_name: drover-agent
     http_sd_configs:
       - url: https://drover.example.com:7443/v1/prometheus/targets
-        authorization: {credentials_file: drover-token}
+        authorization: {type: Bearer, credentials_file: drover-token}
         tls_config: {ca_file: drover-ca.crt}
         refresh_interval: 30s
