@@ -54,7 +54,7 @@ func TestPrometheusScrapesTheLabWithTheShippedFiles(t *testing.T) {
 
 	queries := []string{
 		`count(up == 1) == 3`, `drover_leader == 1`, `drover_fleet_hourly_cost{fleet="hetzner"} == 0.01`,
-		fmt.Sprintf(`drover_overlay_active_peers{node=%q} == 1`, machine), fmt.Sprintf(`node_memory_MemTotal_bytes{node=%q} < 4*2^30`, machine),
+		fmt.Sprintf(`drover_overlay_active_peers{node=%q} == 1`, machine), fmt.Sprintf(`0 < node_memory_MemAvailable_bytes{node=%q} < node_memory_MemTotal_bytes`, machine),
 	}
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
@@ -68,7 +68,7 @@ func TestPrometheusScrapesTheLabWithTheShippedFiles(t *testing.T) {
 	}
 	queries = append(queries, regexp.MustCompile(`(drover|node)_\w+`).FindAllString(string(must(os.ReadFile(deploy+"/alerts.yml"))(t)), -1)...)
 	for _, query := range queries {
-		labtest.Eventually(t, time.Minute, func() error {
+		labtest.Eventually(t, 40*time.Second, func() error {
 			out, err := lab.Try("drover-lab exec control-plane -- curl -sS --data-urlencode query@- http://127.0.0.1:9090/api/v1/query", query)
 			if !strings.Contains(out, `"value"`) {
 				return fmt.Errorf("%s gives %s: %w", query, out, err)
