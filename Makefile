@@ -20,8 +20,9 @@ build:
 $(NFPM):
 	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 
+# Only real machines, which need root, install the debs.
 demo:
-	$(MAKE) deb ARCHES=$(HOST_ARCH)
+	$(MAKE) $(if $(filter 0,$(shell id -u)),deb ARCHES=$(HOST_ARCH),build)
 	bin/drover-lab demo
 
 clean:

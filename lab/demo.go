@@ -32,7 +32,7 @@ func demoCommand() *cobra.Command {
 		Use: "demo", Short: "Start the lab, and show a workload get its machines and give them back", Args: cobra.NoArgs,
 		RunE: inLab(func(ctx context.Context, lab remote.Lab, _ []string) (err error) {
 			if os.Geteuid() != 0 && !o.Simulated {
-				fmt.Println("Not running as root, so the machines are simulated. `sudo make demo` boots real ones.")
+				fmt.Println("Not running as root, so the machines are simulated. As root, it boots real ones.")
 				o.Simulated = true
 			}
 			if err := locate(&o); err != nil {

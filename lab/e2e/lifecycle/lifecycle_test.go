@@ -132,6 +132,7 @@ func TestAMachineWithLocalData(t *testing.T) {
 }
 
 func testUpdate(t *testing.T, kept, replaced api.Machine) {
+	t.Helper()
 	const versions = `kubectl get nodes -l drover.dev/fleet=pool -o jsonpath='{.items[*].status.nodeInfo.kubeletVersion}'`
 	stop, err := lab.Load(t.Context(), "pool")
 	if err != nil {
@@ -151,6 +152,7 @@ func testUpdate(t *testing.T, kept, replaced api.Machine) {
 }
 
 func testSuspend(t *testing.T, m api.Machine) {
+	t.Helper()
 	const identity = `kubectl get node %[1]s -o jsonpath='{.metadata.labels} {.spec.providerID} {.status.addresses[?(@.type=="InternalIP")].address}'
 		drover-lab exec %[1]s -- cat /etc/hostname /etc/ssh/ssh_host_ed25519_key.pub`
 	// With a fixed count, the Fleet would fill the gap.
