@@ -72,6 +72,8 @@ func measure(ctx context.Context, lab *labtest.Lab, count int) error {
 		}
 	}
 	fmt.Printf("%d machines were Ready after %s\n", count, time.Since(start).Round(time.Second))
+	// The controller manager works through new Nodes at 20 a second, on the cores that are being measured.
+	wake.Sleep(ctx, time.Duration(count)*75*time.Millisecond)
 	machines, machinesErr := lab.Bought(ctx)
 	t, transportErr := transport.New(transport.Config{Servers: lab.Drover.Servers, CA: []byte(lab.Drover.CA), Token: lab.Drover.Token})
 	if err := errors.Join(machinesErr, transportErr); err != nil {
