@@ -16,7 +16,7 @@ func gpuDesc(name, help string) *prometheus.Desc {
 var (
 	gpuBusy        = gpuDesc("busy_ratio", "The share of time in which a kernel ran.")
 	gpuMemory      = gpuDesc("memory_bytes", "The card's memory.")
-	gpuMemoryUsed  = gpuDesc("memory_used_bytes", "The card's memory in use.")
+	gpuMemoryUsed  = gpuDesc("memory_used_bytes", "The card's memory in use, with what the driver reserves.")
 	gpuTemperature = gpuDesc("temperature_celsius", "The card's temperature.")
 	gpuPower       = gpuDesc("power_watts", "The card's power draw.")
 	gpuUp          = prometheus.NewDesc("drover_gpu_scrape_success", "Whether the GPUs, if there are any, could be read.", nil, nil)
