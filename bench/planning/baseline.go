@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+
+	"drover.dev/drover/bench/internal/inputs"
 )
 
 // rounding is half the last digit of the recorded costs.
@@ -12,34 +14,34 @@ const rounding = 0.00005
 
 // baseline plans each row of baseline.csv, and compares the cost with the recorded ones.
 func (b *bench) baseline() error {
-	rows, err := readTable(filepath.Join(b.data, "workloads", "baseline.csv"))
+	rows, err := inputs.ReadTable(filepath.Join(b.data, "workloads", "baseline.csv"))
 	if err != nil {
 		return err
 	}
 	b.row("WORKLOAD\tPOOL\tMACHINES\tCOST\tOVER BOUND\tOVER COLGEN\tKARPENTER OVER US\tCPU MS\tMISSED")
-	pools := map[string]pool{}
+	pools := map[string]inputs.Pool{}
 	var smallRatios, smallRows float64
 	for _, r := range rows {
 		name := r["workload"] + "/" + r["pool"]
 		if !b.only.MatchString(name) {
 			continue
 		}
-		w, err := readWorkload(filepath.Join(b.data, "workloads", r["workload"]+".csv"))
+		w, err := inputs.ReadWorkload(filepath.Join(b.data, "workloads", r["workload"]+".csv"))
 		if pools[r["pool"]] == nil && err == nil {
-			pools[r["pool"]], err = readPool(b.data, r["pool"])
+			pools[r["pool"]], err = inputs.ReadPool(b.data, r["pool"])
 		}
 		if err != nil {
 			return err
 		}
-		ours, err := drover(w.pods(), pools[r["pool"]], 1)
+		ours, err := drover(w.Pods(), pools[r["pool"]], 1)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		cost, bound, colgen := ours.HourlyCost, r.number("lower_bound_hourly"), r.number("colgen_hourly")
-		theirs := cmp.Or(r.number("karpenter_consolidated_hourly"), r.number("karpenter_hourly"))
+		cost, bound, colgen := ours.HourlyCost, r.Number("lower_bound_hourly"), r.Number("colgen_hourly")
+		theirs := cmp.Or(r.Number("karpenter_consolidated_hourly"), r.Number("karpenter_hourly"))
 		missed := b.target(ours.Unplaced == 0, "every pod") + b.target(cost <= theirs+rounding, "Karpenter's cost")
 		switch {
-		case r.number("pods") <= 100:
+		case r.Number("pods") <= 100:
 			smallRatios, smallRows = smallRatios+cost/colgen, smallRows+1
 		case strings.HasPrefix(r["pool"], "aws-all"):
 			missed += b.target(cost <= colgen*1.002, "0.2% over colgen")

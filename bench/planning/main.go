@@ -51,7 +51,6 @@ func main() {
 	add("race", "Plan generated workloads beside Karpenter", b.race)
 	add("live", "Time small batches in a large cluster", func(context.Context) error { return b.live() })
 	add("moves", "Time the search for moves among 1,000 machines", b.moves)
-	add("settle", "Halve a workload in a lab, and see where the bill settles", b.settle)
 	os.Exit(command.Run(root))
 }
 

@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"drover.dev/drover/bench/internal/inputs"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/planner"
 )
@@ -44,21 +45,21 @@ func timed(in planner.Input, runs int) (plan planner.Plan, seconds float64) {
 }
 
 // drover plans the pods, and checks that the plan has each pod once and overfills no machine.
-func drover(pods []*corev1.Pod, p pool, runs int) (outcome, error) {
-	plan, seconds := timed(planner.Input{Pods: pods, Pools: []planner.Pool{{Offers: p.inEveryZone()}}, Scheduling: scheduling}, runs)
+func drover(pods []*corev1.Pod, p inputs.Pool, runs int) (outcome, error) {
+	plan, seconds := timed(planner.Input{Pods: pods, Pools: []planner.Pool{{Offers: p.InEveryZone()}}, Scheduling: inputs.Scheduling}, runs)
 	seen := map[*corev1.Pod]bool{}
 	for _, m := range plan.Machines {
-		var used shape
+		var used inputs.Shape
 		for _, pod := range m.Pods {
 			asks := pod.Spec.Containers[0].Resources.Requests
 			gpus := asks[api.ResourceGPU]
-			used = shape{used[0] + float64(asks.Cpu().MilliValue()), used[1] + float64(asks.Memory().Value()>>20), used[2] + 1, used[3] + float64(gpus.Value())}
+			used = inputs.Shape{used[0] + float64(asks.Cpu().MilliValue()), used[1] + float64(asks.Memory().Value()>>20), used[2] + 1, used[3] + float64(gpus.Value())}
 			if seen[pod] {
 				return outcome{}, fmt.Errorf("%s is planned twice", pod.Name)
 			}
 			seen[pod] = true
 		}
-		if !used.within(roomOf(m.Offer)) {
+		if !used.Within(inputs.RoomOf(m.Offer)) {
 			return outcome{}, fmt.Errorf("a %s is given %v", m.Offer.InstanceType, used)
 		}
 	}
@@ -66,7 +67,7 @@ func drover(pods []*corev1.Pod, p pool, runs int) (outcome, error) {
 }
 
 // karpenter runs the program built from bench/karpenter.
-func karpenter(ctx context.Context, program string, pods []*corev1.Pod, p pool) (out outcome, err error) {
+func karpenter(ctx context.Context, program string, pods []*corev1.Pod, p inputs.Pool) (out outcome, err error) {
 	type instanceType struct {
 		Name        api.InstanceType
 		Arch        api.Arch
@@ -79,7 +80,7 @@ func karpenter(ctx context.Context, program string, pods []*corev1.Pod, p pool) 
 		Pods  []*corev1.Pod
 	}{Pods: pods}
 	for _, o := range p {
-		problem.Types = append(problem.Types, instanceType{o.InstanceType, o.Arch, zones, scheduling.Allocatable(&o), o.HourlyCost})
+		problem.Types = append(problem.Types, instanceType{o.InstanceType, o.Arch, inputs.Zones, inputs.Scheduling.Allocatable(&o), o.HourlyCost})
 	}
 	input, err := json.Marshal(problem)
 	if err != nil {

@@ -11,25 +11,26 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"drover.dev/drover/bench/internal/inputs"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/planner"
 	"drover.dev/drover/pkg/repack"
 )
 
 // halfEmpty returns a cluster of 1,000 machines that were planned full and have lost half their pods, and their offers.
-func halfEmpty(p pool, seed uint64) (in planner.Input, offers []*api.Offer) {
+func halfEmpty(p inputs.Pool, seed uint64) (in planner.Input, offers []*api.Offer) {
 	const machines = 1000
 	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a seed must give the same workload again
-	in = planner.Input{Pools: []planner.Pool{{Offers: p.inEveryZone()}}, Scheduling: scheduling}
+	in = planner.Input{Pools: []planner.Pool{{Offers: p.InEveryZone()}}, Scheduling: inputs.Scheduling}
 	var full planner.Plan
 	for pods := 10_000; len(full.Machines) < machines; pods *= 2 {
-		full = planner.Solve(planner.Input{Pods: mix(random, pods, 0).pods(), Pools: in.Pools, Scheduling: scheduling})
+		full = planner.Solve(planner.Input{Pods: inputs.Mix(random, pods, 0).Pods(), Pools: in.Pools, Scheduling: inputs.Scheduling})
 	}
 	for i, j := range random.Perm(len(full.Machines))[:machines] {
 		m := full.Machines[j]
 		node := &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i), Labels: api.NodeLabels(m.Offer, "", nil)},
-			Status:     corev1.NodeStatus{Allocatable: scheduling.Allocatable(m.Offer)},
+			Status:     corev1.NodeStatus{Allocatable: inputs.Scheduling.Allocatable(m.Offer)},
 		}
 		pods := slices.DeleteFunc(m.Pods, func(*corev1.Pod) bool { return random.IntN(2) == 0 })
 		for _, pod := range pods {
@@ -67,13 +68,13 @@ func (b *bench) moves(context.Context) error {
 	const runs = 5
 	b.row("POOL\tSEED\tPODS\tBUDGET\tOLD\tNEW\tSEARCH MS\tFRESH PLAN MS\tRATIO")
 	for _, name := range b.pools {
-		p, err := readPool(b.data, name)
+		p, err := inputs.ReadPool(b.data, name)
 		if err != nil {
 			return err
 		}
 		for seed := b.seed; seed < b.seed+b.seeds; seed++ {
 			cluster, offers := halfEmpty(p, seed)
-			fresh := planner.Input{Pools: cluster.Pools, Scheduling: scheduling}
+			fresh := planner.Input{Pools: cluster.Pools, Scheduling: inputs.Scheduling}
 			for _, node := range cluster.Nodes {
 				fresh.Pods = append(fresh.Pods, node.Pods...)
 			}

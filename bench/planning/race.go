@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+
+	"drover.dev/drover/bench/internal/inputs"
 )
 
 // heat is a generated workload, and how many times faster than Karpenter it has to be planned.
@@ -18,22 +20,22 @@ var heats = []heat{
 	{"mix", 10_000, 50}, {"diverse", 10_000, 50}, {"mix", 50_000, 200},
 }
 
-func (h heat) generate(seed uint64) workload {
+func (h heat) generate(seed uint64) inputs.Workload {
 	random := rand.New(rand.NewPCG(seed, uint64(h.pods))) //nolint:gosec // a seed must give the same workload again
 	switch h.kind {
 	case "diverse":
-		return diverse(random, h.pods)
+		return inputs.Diverse(random, h.pods)
 	case "ragged":
-		return mix(random, h.pods, 0.3)
+		return inputs.Mix(random, h.pods, 0.3)
 	}
-	return mix(random, h.pods, 0)
+	return inputs.Mix(random, h.pods, 0)
 }
 
 // race plans generated workloads with Drover and, given its program, with Karpenter.
 func (b *bench) race(ctx context.Context) error {
 	b.row("WORKLOAD\tPOOL\tMACHINES\tCOST\tOVER BOUND\tCPU MS\tKARPENTER OVER US\tITS CPU MS\tTIMES FASTER\tMISSED")
 	for _, poolName := range b.pools {
-		p, err := readPool(b.data, poolName)
+		p, err := inputs.ReadPool(b.data, poolName)
 		if err != nil {
 			return err
 		}
@@ -53,13 +55,13 @@ func (b *bench) race(ctx context.Context) error {
 	return nil
 }
 
-func (b *bench) run(ctx context.Context, title string, h heat, w workload, p pool) error {
-	pods := w.pods()
+func (b *bench) run(ctx context.Context, title string, h heat, w inputs.Workload, p inputs.Pool) error {
+	pods := w.Pods()
 	ours, err := drover(pods, p, 3)
 	if err != nil {
 		return err
 	}
-	missed, bound, beside := b.target(ours.Unplaced == 0, "every pod"), lowerBound(w, p), "\t\t"
+	missed, bound, beside := b.target(ours.Unplaced == 0, "every pod"), inputs.LowerBound(w, p), "\t\t"
 	// The bound knows nothing of rules between pods, nor of whole machines.
 	if h.pods >= 1000 && h.kind != "diverse" {
 		missed += b.near(ours.HourlyCost, bound, h.kind)

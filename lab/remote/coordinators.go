@@ -7,6 +7,8 @@ const (
 	Isolate Command[int, int] = "isolate"
 	// Heal ends an isolation.
 	Heal Command[None, None] = "heal"
+	// ProcessID returns that of a coordinator, or with 0 of the leader.
+	ProcessID Command[int, int] = "process-id"
 	// KillMember is Kill for a coordinator by its number.
 	KillMember Command[int, None] = "kill-member"
 )

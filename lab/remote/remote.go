@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"drover.dev/drover/lab/emulator"
 	"drover.dev/drover/pkg/api"
@@ -26,6 +27,10 @@ type Options struct {
 	// Catalog is a CSV file that replaces the clouds' own price lists.
 	Catalog      string `json:"catalog"`
 	Coordinators int    `json:"coordinators"`
+	// BootTime is how long a simulated machine takes to reach its agent, if not the usual half second.
+	BootTime time.Duration `json:"bootTime"`
+	// StandIn puts a Kubernetes in memory in the place of a simulated lab's control plane. It has no scheduler.
+	StandIn bool `json:"standIn"`
 	// NoFleets leaves applying Fleets to the caller.
 	NoFleets bool `json:"noFleets"`
 	ClusterNetwork

@@ -17,10 +17,10 @@ import (
 
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/coordinator/internal/rig/fakekube"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/lab/emulator"
 	"drover.dev/drover/lab/emulator/hetzner"
+	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 )

@@ -17,7 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"drover.dev/drover/coordinator/internal/rig/fakekube"
+	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/lab/imagestest"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/planner"

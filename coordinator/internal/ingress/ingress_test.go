@@ -12,8 +12,8 @@ import (
 	"drover.dev/drover/coordinator/internal/ingress"
 	"drover.dev/drover/coordinator/internal/notify"
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/coordinator/internal/rig/fakekube"
 	"drover.dev/drover/lab/emulator"
+	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"drover.dev/drover/coordinator/internal/netpolicy"
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/coordinator/internal/rig/fakekube"
+	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/agentapi"
 )
 

@@ -18,8 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 
-	"drover.dev/drover/coordinator/internal/rig/fakekube"
 	"drover.dev/drover/lab/backend"
+	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/certs"

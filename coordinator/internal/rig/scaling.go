@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"drover.dev/drover/coordinator/internal/rig/fakekube"
+	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 )
 

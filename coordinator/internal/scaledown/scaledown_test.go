@@ -12,8 +12,8 @@ import (
 
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/coordinator/internal/rig/fakekube"
 	"drover.dev/drover/coordinator/internal/store"
+	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 )
 

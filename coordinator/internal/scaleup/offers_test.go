@@ -16,7 +16,7 @@ import (
 	"drover.dev/drover/coordinator/internal/app"
 	"drover.dev/drover/coordinator/internal/cloud"
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/coordinator/internal/rig/fakekube"
+	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/lab/imagestest"
 	"drover.dev/drover/pkg/api"
 )

@@ -16,7 +16,7 @@ import (
 	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/coordinator/internal/rig/fakekube"
+	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/coordinator/internal/rig/fakekube"
 	"drover.dev/drover/lab/backend"
 	"drover.dev/drover/lab/emulator"
+	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 )
 

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/coordinator/internal/rig/fakekube"
+	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 )
 

@@ -78,6 +78,13 @@ func (w *World) startCoordinators(ctx context.Context, apiServer string) error {
 	remote.KillMember.Handle(w.commands, func(ctx context.Context, number int) (remote.None, error) {
 		return remote.None{}, group.kill(ctx, number)
 	})
+	remote.ProcessID.Handle(w.commands, func(ctx context.Context, number int) (int, error) {
+		c, err := group.numbered(ctx, number)
+		if err != nil {
+			return 0, err
+		}
+		return c.process.Load().PID(), nil
+	})
 	remote.Isolate.Handle(w.commands, func(ctx context.Context, number int) (int, error) {
 		c, err := group.numbered(ctx, number)
 		group.partition.isolate(c)

@@ -60,7 +60,6 @@ func Serve(ctx context.Context, lab remote.Lab, progress io.WriteCloser) error {
 	}
 	w.handleCommands()
 	w.handleHostCommands()
-	w.handleNetworkCommands()
 	w.handleCloudCommands()
 	listener, err := new(net.ListenConfig).Listen(ctx, "unix", lab.Socket())
 	if err := errors.Join(err, os.Chmod(lab.Socket(), 0o600)); err != nil {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/http/httputil"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,6 +18,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
@@ -80,11 +82,23 @@ func answer(value any, err error) (*http.Response, error) {
 	return respond(code, io.NopCloser(bytes.NewReader(data))), err
 }
 
+// Handler serves the cluster to other processes.
+func (c *Cluster) Handler() http.Handler {
+	return &httputil.ReverseProxy{Transport: c, Rewrite: func(*httputil.ProxyRequest) {}, FlushInterval: -1}
+}
+
 // RoundTrip answers a client's request.
 func (c *Cluster) RoundTrip(raw *http.Request) (*http.Response, error) {
 	r := request{Request: raw}
 	if raw.Body != nil {
 		r.body, _ = io.ReadAll(raw.Body)
+	}
+	if raw.Header.Get("Content-Type") == runtime.ContentTypeProtobuf {
+		o, err := runtime.Decode(scheme.Codecs.UniversalDeserializer(), r.body)
+		if err != nil {
+			return answer(nil, err)
+		}
+		r.body, _ = json.Marshal(o) // every API type can be
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

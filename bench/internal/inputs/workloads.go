@@ -1,4 +1,4 @@
-package main
+package inputs
 
 import (
 	"encoding/csv"
@@ -16,14 +16,15 @@ import (
 	"drover.dev/drover/pkg/api"
 )
 
-// service is some equal pods.
-type service struct {
-	replicas, milliCPU, memoryMiB, gpus int
+// Service is some equal pods.
+type Service struct {
+	Replicas, MilliCPU, MemoryMiB, GPUs int
 	// constrain adds labels and rules to each pod.
 	constrain func(*corev1.Pod)
 }
 
-type workload []service
+// Workload is services whose pods all want to run at once.
+type Workload []Service
 
 func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
 
@@ -31,10 +32,10 @@ func logUniform(random *rand.Rand, low, high float64) float64 {
 	return low * math.Pow(high/low, random.Float64())
 }
 
-// mix makes deployments of common sizes. Each request is then moved by up to the part ragged.
-func mix(random *rand.Rand, pods int, ragged float64) (w workload) {
+// Mix makes deployments of common sizes. Each request is then moved by up to the part ragged.
+func Mix(random *rand.Rand, pods int, ragged float64) (w Workload) {
 	memories := []float64{64, 128, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192, 12288, 16384}
-	for left := pods; left > 0; left -= w[len(w)-1].replicas {
+	for left := pods; left > 0; left -= w[len(w)-1].Replicas {
 		cpu := pick[float64](random, 50, 100, 100, 100, 200, 250, 250, 500, 500, 750, 1000, 1000, 1500, 2000, 4000)
 		wanted := cpu * logUniform(random, 0.5, 16) * 1.024
 		memory := slices.MinFunc(memories, func(a, b float64) int {
@@ -42,14 +43,14 @@ func mix(random *rand.Rand, pods int, ragged float64) (w workload) {
 		})
 		moved := func(n float64) int { return int(n * (1 + ragged*(2*random.Float64()-1))) }
 		replicas := int(math.Round(logUniform(random, 1, min(50, max(float64(pods)/4, 1)))))
-		w = append(w, service{replicas: min(replicas, left), milliCPU: moved(cpu), memoryMiB: moved(memory)})
+		w = append(w, Service{Replicas: min(replicas, left), MilliCPU: moved(cpu), MemoryMiB: moved(memory)})
 	}
 	return w
 }
 
-// diverse follows the recipe of Karpenter's own benchmark: a fifth each of plain pods, spread over zones, spread over
+// Diverse follows the recipe of Karpenter's own benchmark: a fifth each of plain pods, spread over zones, spread over
 // nodes, affinity to a zone, and anti-affinity to nodes. Sizes, labels and selectors are drawn for each pod.
-func diverse(random *rand.Rand, pods int) (w workload) {
+func Diverse(random *rand.Rand, pods int) (w Workload) {
 	draw := func(name string) map[string]string {
 		return map[string]string{name: pick(random, "a", "b", "c", "d", "e", "f", "g")}
 	}
@@ -77,8 +78,8 @@ func diverse(random *rand.Rand, pods int) (w workload) {
 			labels = map[string]string{"app": "loner"}
 			apart = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: own(corev1.LabelHostname)}
 		}
-		w = append(w, service{
-			replicas: 1, milliCPU: pick(random, 100, 250, 500, 1000, 1500), memoryMiB: pick(random, 100, 256, 512, 1024, 2048, 4096),
+		w = append(w, Service{
+			Replicas: 1, MilliCPU: pick(random, 100, 250, 500, 1000, 1500), MemoryMiB: pick(random, 100, 256, 512, 1024, 2048, 4096),
 			constrain: func(pod *corev1.Pod) {
 				pod.Labels, pod.Spec.TopologySpreadConstraints = labels, spec.TopologySpreadConstraints
 				pod.Spec.Affinity.PodAffinity, pod.Spec.Affinity.PodAntiAffinity = near, apart
@@ -88,17 +89,18 @@ func diverse(random *rand.Rand, pods int) (w workload) {
 	return w
 }
 
-// pods makes each pod on its own, as an informer holds them. They name both architectures, so the pool decides.
-func (w workload) pods() (pods []*corev1.Pod) {
+// Pods makes each pod on its own, as an informer holds them. They name both architectures, so the pool decides.
+func (w Workload) Pods() (pods []*corev1.Pod) {
 	for i, s := range w {
-		for replica := range s.replicas {
+		for replica := range s.Replicas {
 			requests := corev1.ResourceList{
-				corev1.ResourceCPU:    *resource.NewMilliQuantity(int64(s.milliCPU), resource.DecimalSI),
-				corev1.ResourceMemory: *resource.NewQuantity(api.MiB(s.memoryMiB).Bytes(), resource.BinarySI),
+				corev1.ResourceCPU:    *resource.NewMilliQuantity(int64(s.MilliCPU), resource.DecimalSI),
+				corev1.ResourceMemory: *resource.NewQuantity(api.MiB(s.MemoryMiB).Bytes(), resource.BinarySI),
 			}
 			container := corev1.Container{Name: "app", Image: "app", Resources: corev1.ResourceRequirements{Requests: requests}}
-			if s.gpus > 0 {
-				requests[api.ResourceGPU] = *resource.NewQuantity(int64(s.gpus), resource.DecimalSI)
+			if s.GPUs > 0 {
+				requests[api.ResourceGPU] = *resource.NewQuantity(int64(s.GPUs), resource.DecimalSI)
+				container.Resources.Limits = corev1.ResourceList{api.ResourceGPU: requests[api.ResourceGPU]}
 			}
 			either := corev1.NodeSelectorRequirement{Key: corev1.LabelArchStable, Operator: corev1.NodeSelectorOpIn, Values: []string{"amd64", "arm64"}}
 			pod := &corev1.Pod{
@@ -118,16 +120,17 @@ func (w workload) pods() (pods []*corev1.Pod) {
 	return pods
 }
 
-// record is a row of a table, by column.
-type record map[string]string
+// Record is a row of a table, by column.
+type Record map[string]string
 
-// number is 0 for an empty cell.
-func (r record) number(column string) float64 {
+// Number is 0 for an empty cell.
+func (r Record) Number(column string) float64 {
 	n, _ := strconv.ParseFloat(r[column], 64)
 	return n
 }
 
-func readTable(path string) (records []record, err error) {
+// ReadTable reads a CSV file with a header.
+func ReadTable(path string) (records []Record, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -135,7 +138,7 @@ func readTable(path string) (records []record, err error) {
 	defer file.Close()
 	rows, err := csv.NewReader(file).ReadAll()
 	for i := 1; i < len(rows); i++ {
-		r := record{}
+		r := Record{}
 		for j, column := range rows[0] {
 			r[column] = rows[i][j]
 		}
@@ -144,11 +147,12 @@ func readTable(path string) (records []record, err error) {
 	return records, err
 }
 
-func readWorkload(path string) (w workload, err error) {
-	records, err := readTable(path)
+// ReadWorkload reads rows of replicas, cpu_milli, memory_mib and gpu.
+func ReadWorkload(path string) (w Workload, err error) {
+	records, err := ReadTable(path)
 	for _, r := range records {
-		w = append(w, service{
-			replicas: int(r.number("replicas")), milliCPU: int(r.number("cpu_milli")), memoryMiB: int(r.number("memory_mib")), gpus: int(r.number("gpu")),
+		w = append(w, Service{
+			Replicas: int(r.Number("replicas")), MilliCPU: int(r.Number("cpu_milli")), MemoryMiB: int(r.Number("memory_mib")), GPUs: int(r.Number("gpu")),
 		})
 	}
 	return w, err

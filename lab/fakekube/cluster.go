@@ -1,4 +1,5 @@
-// Package fakekube is a Kubernetes in memory, for tests on a virtual clock, where no real process can take part.
+// Package fakekube is a Kubernetes in memory, for tests on a virtual clock, where no real process can take part, and for
+// clusters too large for a real API server on one small host.
 //
 // It serves any built-in kind to real clients, and has a crude scheduler and ReplicaSet controller. What depends on
 // Kubernetes' own behaviour is tested in the lab instead.
@@ -6,13 +7,17 @@ package fakekube
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
+	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,6 +47,9 @@ type event struct {
 
 // Cluster holds the objects. A stored object is never changed, only replaced.
 type Cluster struct {
+	// PodRange, if set, gives each new Node a /24.
+	PodRange netip.Prefix
+
 	changed wake.Signal
 
 	mu      sync.Mutex
@@ -51,6 +59,7 @@ type Cluster struct {
 	// lastSecond is created just before the next cordon.
 	lastSecond Object
 	evictions  []string
+	nodesMade  uint32
 }
 
 // New returns an empty cluster.
@@ -105,6 +114,10 @@ func (c *Cluster) record(what watch.EventType, o Object) Object {
 func (c *Cluster) create(o Object) (Object, error) {
 	if _, res := kindOf(o); c.objects[res][keyOf(o)] != nil {
 		return nil, apierrors.NewAlreadyExists(schema.GroupResource{Resource: string(res)}, o.GetName())
+	}
+	if node, ok := o.(*corev1.Node); ok && c.PodRange.IsValid() {
+		first := binary.BigEndian.Uint32(c.PodRange.Addr().AsSlice()) + c.nodesMade<<8
+		node.Spec.PodCIDRs, c.nodesMade = []string{net.IP(binary.BigEndian.AppendUint32(nil, first)).String() + "/24"}, c.nodesMade+1
 	}
 	return c.record(watch.Added, o), nil
 }

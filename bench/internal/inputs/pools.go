@@ -1,4 +1,5 @@
-package main
+// Package inputs holds the price lists and workloads of the benchmarks, and a lower bound on what they can cost.
+package inputs
 
 import (
 	"fmt"
@@ -17,8 +18,8 @@ import (
 
 // The node model of every benchmark.
 var (
-	scheduling = api.Scheduling{Reserved: &api.Reserved{CPU: resource.MustParse("100m"), Memory: resource.MustParse("512Mi")}}
-	zones      = []api.Zone{"zone-a", "zone-b", "zone-c"}
+	Scheduling = api.Scheduling{Reserved: &api.Reserved{CPU: resource.MustParse("100m"), Memory: resource.MustParse("512Mi")}}
+	Zones      = []api.Zone{"zone-a", "zone-b", "zone-c"}
 )
 
 var families = map[string]string{
@@ -26,11 +27,11 @@ var families = map[string]string{
 	"hetzner-all": "", "hetzner-instock": "^(cpx|ccx)", "hetzner-cx": "^(cx|cax)",
 }
 
-// pool has one on-demand offer for each type.
-type pool []api.Offer
+// Pool has one on-demand offer for each type.
+type Pool []api.Offer
 
-// readPool takes a name such as aws-modern, aws-modern-16 or aws-all-amd64. Without data, it makes up a price list.
-func readPool(data, name string) (pool, error) {
+// ReadPool takes a name such as aws-modern, aws-modern-16 or aws-all-amd64. Without data, it makes up a price list.
+func ReadPool(data, name string) (Pool, error) {
 	if data == "" {
 		return madeUp(), nil
 	}
@@ -54,13 +55,13 @@ func readPool(data, name string) (pool, error) {
 }
 
 // madeUp is shaped like a large cloud's list: three memory ratios, in many sizes, of lines at different prices.
-func madeUp() (p pool) {
+func madeUp() (p Pool) {
 	for line := range 20 {
 		for _, gibPerCPU := range []int{2, 4, 8} {
 			for _, cpu := range []int{1, 2, 4, 8, 16, 32, 48, 64, 96, 192}[passIf(line%4 > 0) : 8+line%3] {
 				p = append(p, api.Offer{
 					OfferKey: api.OfferKey{
-						Provider: api.AWS, Region: "region", InstanceType: api.InstanceType(fmt.Sprintf("l%d-%d.%d", line, gibPerCPU, cpu)), CapacityType: api.OnDemand,
+						Provider: api.AWS, Region: "us-east-1", Zone: "us-east-1a", InstanceType: api.InstanceType(fmt.Sprintf("l%d-%d.%d", line, gibPerCPU, cpu)), CapacityType: api.OnDemand,
 					},
 					Arch: []api.Arch{api.ARM64, api.AMD64}[passIf(line%4 > 0)], CPU: cpu, Memory: api.MiB(cpu * gibPerCPU * 1024), Currency: api.USD,
 					HourlyCost: api.MoneyFromFloat(float64(cpu) * (0.03 + 0.002*float64(gibPerCPU) + 0.00007*float64(gibPerCPU*gibPerCPU)) * (1 + 0.03*float64(line))),
@@ -78,9 +79,10 @@ func passIf(ok bool) int {
 	return 0
 }
 
-func (p pool) inEveryZone() (offers []api.Offer) {
+// InEveryZone repeats each offer in the three zones.
+func (p Pool) InEveryZone() (offers []api.Offer) {
 	for _, o := range p {
-		for _, o.Zone = range zones {
+		for _, o.Zone = range Zones {
 			offers = append(offers, o)
 		}
 	}

@@ -1,4 +1,4 @@
-package main
+package inputs
 
 import (
 	"cmp"
@@ -6,32 +6,39 @@ import (
 	"math"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"drover.dev/drover/pkg/api"
 )
 
-// shape is millicores, MiB, pods and GPUs.
-type shape [4]float64
+// Shape is millicores, MiB, pods and GPUs.
+type Shape [4]float64
 
-func (s shape) within(room shape) bool {
+// Within reports whether s fits in room.
+func (s Shape) Within(room Shape) bool {
 	return s[0] <= room[0] && s[1] <= room[1] && s[2] <= room[2] && s[3] <= room[3]
 }
 
-func roomOf(o *api.Offer) shape {
-	list := scheduling.Allocatable(o)
-	return shape{float64(list.Cpu().MilliValue()), float64(list.Memory().Value() >> 20), float64(list.Pods().Value()), float64(o.GPUs)}
+// RoomOf returns what a machine offers to pods.
+func RoomOf(o *api.Offer) Shape { return ShapeOf(Scheduling.Allocatable(o)) }
+
+// ShapeOf converts a list of resources.
+func ShapeOf(list corev1.ResourceList) Shape {
+	gpus := list[api.ResourceGPU]
+	return Shape{float64(list.Cpu().MilliValue()), float64(list.Memory().Value() >> 20), float64(list.Pods().Value()), float64(gpus.Value())}
 }
 
-// lowerBound returns a price that no plan can beat. It shares no code with the planner.
+// LowerBound returns a price that no plan can beat. It shares no code with the planner.
 //
 // Split each type's price over its four resources in any way, and charge each pod for what it takes of the type on
 // which that is cheapest. No machine collects more than its price, so the sum is a bound, whatever the split. Gradient
 // ascent looks for the best split, at which the bound is that of the linear programme.
-func lowerBound(w workload, p pool) (best float64) {
-	counts := map[shape]float64{}
+func LowerBound(w Workload, p Pool) (best float64) {
+	counts := map[Shape]float64{}
 	for _, s := range w {
-		counts[shape{float64(s.milliCPU), float64(s.memoryMiB), 1, float64(s.gpus)}] += float64(s.replicas)
+		counts[Shape{float64(s.MilliCPU), float64(s.MemoryMiB), 1, float64(s.GPUs)}] += float64(s.Replicas)
 	}
-	shapes := slices.SortedFunc(maps.Keys(counts), func(a, b shape) int { return slices.Compare(a[:], b[:]) })
+	shapes := slices.SortedFunc(maps.Keys(counts), func(a, b Shape) int { return slices.Compare(a[:], b[:]) })
 	types := undominated(p)
 	charges := make([]float64, len(types))
 	const steps = 1500
@@ -72,14 +79,14 @@ func lowerBound(w workload, p pool) (best float64) {
 // split is a type's price, spread over its resources.
 type split struct {
 	price                    float64
-	room, part, rate, demand shape
+	room, part, rate, demand Shape
 }
 
-func undominated(p pool) (types []split) {
+func undominated(p Pool) (types []split) {
 	for _, o := range slices.SortedFunc(slices.Values(p), func(a, b api.Offer) int { return cmp.Compare(a.HourlyCost, b.HourlyCost) }) {
-		room := roomOf(&o)
-		if room[1] > 0 && !slices.ContainsFunc(types, func(t split) bool { return room.within(t.room) }) {
-			types = append(types, split{price: o.HourlyCost.Float(), room: room, part: shape{1, 1, 0.1, min(room[3], 1)}})
+		room := RoomOf(&o)
+		if room[1] > 0 && !slices.ContainsFunc(types, func(t split) bool { return room.Within(t.room) }) {
+			types = append(types, split{price: o.HourlyCost.Float(), room: room, part: Shape{1, 1, 0.1, min(room[3], 1)}})
 		}
 	}
 	return types
@@ -93,8 +100,8 @@ func (t *split) reprice() {
 	}
 }
 
-func (t *split) charge(s shape) float64 {
-	if !s.within(t.room) {
+func (t *split) charge(s Shape) float64 {
+	if !s.Within(t.room) {
 		return math.Inf(1)
 	}
 	return s[0]*t.rate[0] + s[1]*t.rate[1] + s[2]*t.rate[2] + s[3]*t.rate[3]
@@ -102,7 +109,7 @@ func (t *split) charge(s shape) float64 {
 
 // climb moves the price towards the resources of which the type's pods want the most.
 func (t *split) climb(pace float64) {
-	var use shape
+	var use Shape
 	for r := range use {
 		use[r] = t.demand[r] / max(t.room[r], 1)
 	}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"drover.dev/drover/bench/internal/inputs"
+	"drover.dev/drover/pkg/planner"
+)
+
+type burst struct {
+	pool     inputs.Pool
+	workload inputs.Workload
+	seed     uint64
+}
+
+func (b *bench) burst() (scenario, error) {
+	s := burst{seed: b.seed, workload: inputs.Mix(rand.New(rand.NewPCG(b.seed, 0)), 1000, 0)} //nolint:gosec // a seed must give the same workload again
+	var poolErr, workloadErr error
+	if s.pool, poolErr = inputs.ReadPool(b.data, "aws-modern"); b.workload != "" {
+		s.workload, workloadErr = inputs.ReadWorkload(filepath.Join(b.data, "workloads", b.workload+".csv"))
+	}
+	return scenario{pool: s.pool, run: s.run}, errors.Join(poolErr, workloadErr)
+}
+
+func (s burst) run(ctx context.Context, h *heat) error {
+	start := time.Now()
+	for i, service := range s.workload {
+		if err := h.deploy(ctx, appName(i), service); err != nil {
+			return err
+		}
+	}
+	if err := h.awaitPlaced(ctx, len(s.workload.Pods())); err != nil {
+		return err
+	}
+	if err := errors.Join(s.report(ctx, h, "burst, all placed", s.workload, start, time.Now()), s.settle(ctx, h, "burst, settled", s.workload, start)); err != nil {
+		return err
+	}
+	left, err := s.halve(ctx, h)
+	if err != nil {
+		return err
+	}
+	return s.settle(ctx, h, "halved, settled", left, time.Now())
+}
+
+// halve removes a random half of the pods. The same seed takes as many from each service for every contender.
+func (s burst) halve(ctx context.Context, h *heat) (inputs.Workload, error) {
+	pods, left := h.pods.where(placed), slices.Clone(s.workload)
+	slices.SortFunc(pods, func(a, b life) int { return cmp.Or(cmp.Compare(a.app, b.app), cmp.Compare(a.name, b.name)) })
+	gone := map[string]int{}
+	for _, i := range rand.New(rand.NewPCG(s.seed, 1)).Perm(len(pods))[:len(pods)/2] { //nolint:gosec // no secret
+		gone[pods[i].app]++
+		first := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"-1"}}}`, corev1.PodDeletionCost)
+		if _, err := h.lab.Kube.CoreV1().Pods(metav1.NamespaceDefault).Patch(ctx, pods[i].name, types.MergePatchType, first, metav1.PatchOptions{}); err != nil {
+			return nil, err
+		}
+	}
+	for i := range left {
+		left[i].Replicas -= gone[appName(i)]
+		scale := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, left[i].Replicas)
+		if _, err := h.lab.Kube.AppsV1().Deployments(metav1.NamespaceDefault).Patch(ctx, appName(i), types.MergePatchType, scale, metav1.PatchOptions{}); err != nil {
+			return nil, err
+		}
+	}
+	return left, nil
+}
+
+// settle waits until every pod has a node and the contender has made no move for longer than it ever pauses.
+func (s burst) settle(ctx context.Context, h *heat, title string, w inputs.Workload, start time.Time) error {
+	type outward struct{ machines, evictions, pods int }
+	var last outward
+	changed, wanted := time.Now(), len(w.Pods())
+	err := until(ctx, 250*time.Millisecond, func() (bool, error) {
+		machines, err := h.machines(ctx)
+		if now := (outward{len(machines), len(h.pods.where(evicted)), len(h.pods.where(placed))}); now != last || now.pods != wanted {
+			last, changed = now, time.Now()
+		}
+		return time.Since(changed) > h.patience(), err
+	})
+	if err != nil {
+		return err
+	}
+	return s.report(ctx, h, title, w, start, changed)
+}
+
+func (s burst) report(ctx context.Context, h *heat, title string, w inputs.Workload, start, end time.Time) error {
+	machines, err := h.machines(ctx)
+	var bill float64
+	for _, m := range machines {
+		bill += m.hourlyCost
+	}
+	evictions := h.pods.where(func(l life) bool { return l.evicted && l.end.After(start) })
+	// A pod that was made after the first eviction took the place of one that had been evicted.
+	again := slices.DeleteFunc(slices.Clone(evictions), func(l life) bool {
+		return !slices.ContainsFunc(evictions, func(before life) bool { return before.end.Before(l.made) })
+	})
+	plan := planner.Solve(planner.Input{Pods: w.Pods(), Pools: []planner.Pool{{Offers: s.pool}}, Scheduling: inputs.Scheduling})
+	h.report("%-18s after %3.0f s: %.3f an hour on %d machines, %+.2f%% over the bound, %+.2f%% over a fresh plan; %d evictions, %d of pods moved before",
+		title, end.Sub(start).Seconds(), bill, len(machines), 100*(bill/inputs.LowerBound(w, s.pool)-1), 100*(bill/plan.HourlyCost().Float()-1), len(evictions), len(again))
+	return errors.Join(err, h.checkRoom(ctx, w))
+}
+
+// checkRoom does what a real kubelet would: a simulated one takes any pod that is bound to it.
+func (h *heat) checkRoom(ctx context.Context, w inputs.Workload) error {
+	services, used := map[string]inputs.Service{}, map[string]inputs.Shape{}
+	for i, s := range w {
+		services[appName(i)] = s
+	}
+	for _, l := range h.pods.where(placed) {
+		u, s := used[l.node], services[l.app]
+		used[l.node] = inputs.Shape{u[0] + float64(s.MilliCPU), u[1] + float64(s.MemoryMiB), u[2] + 1}
+	}
+	nodes, err := h.lab.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, node := range nodes.Items {
+		if !used[node.Name].Within(inputs.ShapeOf(node.Status.Allocatable)) {
+			return fmt.Errorf("%s was given %v, which is more than it has", node.Name, used[node.Name])
+		}
+	}
+	return nil
+}

@@ -1,3 +1,0 @@
-package world
-
-func (*World) handleNetworkCommands() {}
