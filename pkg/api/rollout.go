@@ -20,6 +20,11 @@ func RevisionOf(kubernetesVersion string, t *Template) Revision {
 	return Revision{KubernetesVersion: kubernetesVersion, ServerTemplate: t.ServerTemplate, InstallNVIDIADrivers: t.InstallNVIDIADrivers}
 }
 
+// ApplyTo gives a template its part of the Revision.
+func (r Revision) ApplyTo(t *Template) {
+	t.ServerTemplate, t.InstallNVIDIADrivers = r.ServerTemplate, r.InstallNVIDIADrivers
+}
+
 // UpdateRequest starts an update. What it leaves out stays as the Fleet has it.
 type UpdateRequest struct {
 	KubernetesVersion string `json:"kubernetesVersion,omitempty" doc:"Such as 1.34.3."`
@@ -36,7 +41,7 @@ type UpdateState string
 const (
 	UpdateRunning UpdateState = "Running"
 	UpdatePaused  UpdateState = "Paused"
-	// UpdateHalted means that new machines kept failing.
+	// UpdateHalted means that new machines kept failing. Meanwhile the Fleet buys what it did before.
 	UpdateHalted    UpdateState = "Halted"
 	UpdateDone      UpdateState = "Done"
 	UpdateCancelled UpdateState = "Cancelled"

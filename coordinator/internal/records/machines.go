@@ -116,6 +116,11 @@ func (a *Admitter) Admit(m *api.Machine) error {
 	m.ID, m.OverlayIP = api.MachineID(RandomID(20)), a.last
 	if m.Role == api.Worker {
 		m.KubernetesVersion = KubernetesVersion(a.tx.State, Fleets.Get(a.tx.State, m.Fleet))
+		// The goal of a halted update is known to fail. That of a halted rollback is still the operator's choice.
+		if u := Updates.Get(a.tx.State, m.Fleet); u != nil && u.State == api.UpdateHalted && !u.RollingBack {
+			m.KubernetesVersion = u.From.KubernetesVersion
+			u.From.ApplyTo(&m.Template)
+		}
 	}
 	Machines.Put(a.tx, m.Name, m)
 	return nil

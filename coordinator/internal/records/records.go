@@ -11,6 +11,8 @@ import (
 const (
 	Fleets   store.Table[api.FleetName, api.Fleet]     = "fleets"
 	Machines store.Table[api.MachineName, api.Machine] = "machines"
+	// Updates holds each Fleet's latest update.
+	Updates store.Table[api.FleetName, api.Update] = "updates"
 
 	clusters store.Table[string, Cluster]          = "cluster"
 	settings store.Table[string, api.SettingsSpec] = "settings"

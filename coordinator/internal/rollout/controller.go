@@ -17,11 +17,11 @@ import (
 // Run moves updates along. It runs on the leader.
 func (s *Service) Run(ctx context.Context) {
 	wake.Loop(ctx, 10*time.Second, func(ctx context.Context) {
-		if len(updates.All(s.Store.State())) == 0 || s.View.Trouble() != nil {
+		if len(records.Updates.All(s.Store.State())) == 0 || s.View.Trouble() != nil {
 			return
 		}
 		err := s.Store.Update(ctx, func(tx *store.Tx) error {
-			for _, u := range updates.All(tx.State) {
+			for _, u := range records.Updates.All(tx.State) {
 				s.advance(tx, u, time.Now())
 			}
 			return nil
@@ -34,7 +34,7 @@ func (s *Service) Run(ctx context.Context) {
 
 func (s *Service) advance(tx *store.Tx, u *api.Update, now time.Time) {
 	if _, err := findFleet(tx.State, u.Fleet); err != nil {
-		updates.Delete(tx, u.Fleet)
+		records.Updates.Delete(tx, u.Fleet)
 		return
 	}
 	if u.State != api.UpdateRunning && u.State != api.UpdateHalted {
@@ -68,7 +68,7 @@ func (s *Service) begin(m *api.Machine, to api.Revision, now time.Time) {
 }
 
 func enter(tx *store.Tx, u *api.Update, state api.UpdateState, message string, now time.Time) {
-	updates.Edit(tx, u.Fleet, func(u *api.Update) { u.State, u.Since, u.Message = state, now, message })
+	records.Updates.Edit(tx, u.Fleet, func(u *api.Update) { u.State, u.Since, u.Message = state, now, message })
 	slog.Info("update", "fleet", u.Fleet, "state", state, "message", message)
 	if state == api.UpdateHalted {
 		notify.Post(tx, notify.Key(fmt.Sprint("update-halted/", u.Fleet, now.UnixNano())), api.Notification{

@@ -33,14 +33,14 @@ func revise(s *store.State, f *api.Fleet, to api.Revision, now time.Time) {
 	if records.KubernetesVersion(s, f) != to.KubernetesVersion {
 		f.Spec.KubernetesVersion = to.KubernetesVersion
 	}
-	f.Spec.Template.ServerTemplate, f.Spec.Template.InstallNVIDIADrivers = to.ServerTemplate, to.InstallNVIDIADrivers
+	to.ApplyTo(&f.Spec.Template)
 	f.Metadata.UpdateTimestamp = now
 }
 
 // aim stores an update, and has machines that are bought or joined from now on start at its goal.
 func aim(tx *store.Tx, u *api.Update, now time.Time) {
 	u.State, u.Since, u.Message = api.UpdateRunning, now, ""
-	updates.Put(tx, u.Fleet, u)
+	records.Updates.Put(tx, u.Fleet, u)
 	if u.Fleet != api.SelfManagedFleet {
 		records.Fleets.Edit(tx, u.Fleet, func(f *api.Fleet) { revise(tx.State, f, u.To, now) })
 		return
@@ -70,7 +70,7 @@ func (s *Service) Start(ctx context.Context, name api.FleetName, request api.Upd
 	}
 	u := &api.Update{Fleet: name, From: revisionOf(state, f), To: revisionOf(state, f)}
 	u.To.KubernetesVersion, u.To.Image = cmp.Or(request.KubernetesVersion, u.To.KubernetesVersion), cmp.Or(request.Image, u.To.Image)
-	last := updates.Get(state, name)
+	last := records.Updates.Get(state, name)
 	if last != nil && !last.State.Over() {
 		if same(last.To, u.To) {
 			return nil
@@ -81,7 +81,7 @@ func (s *Service) Start(ctx context.Context, name api.FleetName, request api.Upd
 		return err
 	}
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		if records.Fleets.Revision(tx.State, name) != records.Fleets.Revision(state, name) || updates.Get(tx.State, name) != last {
+		if records.Fleets.Revision(tx.State, name) != records.Fleets.Revision(state, name) || records.Updates.Get(tx.State, name) != last {
 			return conflict("Fleet %s has just been changed: run the command again", name)
 		}
 		aim(tx, u, time.Now())
@@ -118,7 +118,7 @@ func (s *Service) check(ctx context.Context, state *store.State, f *api.Fleet, u
 }
 
 func findUpdate(s *store.State, name api.FleetName) (*api.Update, error) {
-	if u := updates.Get(s, name); u != nil {
+	if u := records.Updates.Get(s, name); u != nil {
 		return u, nil
 	}
 	_, err := findFleet(s, name)
@@ -150,7 +150,7 @@ func (s *Service) Order(ctx context.Context, name api.FleetName, order api.Updat
 			stop(tx, &u, "the update was cancelled", now)
 		}
 		u.State, u.Since, u.Message = state, now, ""
-		updates.Put(tx, name, &u)
+		records.Updates.Put(tx, name, &u)
 		return nil
 	})
 }

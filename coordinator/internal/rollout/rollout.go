@@ -20,9 +20,6 @@ import (
 	"drover.dev/drover/pkg/api"
 )
 
-// updates holds each Fleet's latest update.
-const updates store.Table[api.FleetName, api.Update] = "updates"
-
 // Service starts, steers and describes updates.
 type Service struct {
 	Store    *store.Store
@@ -77,7 +74,7 @@ func command(name api.FleetName, order api.UpdateOrder) string {
 // old is nil for a new Fleet.
 func (s *Service) Admit(state *store.State, old, f *api.Fleet) error {
 	name, to := f.Metadata.Name, revisionOf(state, f)
-	if u := updates.Get(state, name); u != nil && !u.State.Over() && !same(to, u.To) {
+	if u := records.Updates.Get(state, name); u != nil && !u.State.Over() && !same(to, u.To) {
 		return conflict("Fleet %s is being updated, so its Kubernetes version and server template cannot change: wait, or run %s or %s",
 			name, command(name, api.RollBackUpdate), command(name, api.CancelUpdate))
 	}
@@ -89,7 +86,7 @@ func (s *Service) Admit(state *store.State, old, f *api.Fleet) error {
 
 // Annotate shows an update in its Fleet's status.
 func (s *Service) Annotate(state *store.State, f *api.Fleet) {
-	stored := updates.Get(state, f.Metadata.Name)
+	stored := records.Updates.Get(state, f.Metadata.Name)
 	if stored == nil || stored.State.Over() || f.Deleting() {
 		return
 	}

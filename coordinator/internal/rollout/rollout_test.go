@@ -19,6 +19,8 @@ const (
 	older = "1.33.4"
 	newer = "1.34.3"
 	path  = "/v1/fleets/" + string(rig.FleetName) + "/update"
+
+	otherImage = "ubuntu-22.04"
 )
 
 func onOlder(spec *api.FleetSpec) { spec.KubernetesVersion = older }
@@ -101,6 +103,74 @@ func TestAnUpdateWhoseMachinesNeverJoinHaltsAfterThreeTries(t *testing.T) {
 	})
 }
 
+func fleetSpec(r *rig.Rig) api.FleetSpec {
+	return rig.Must[api.Fleet](r, http.MethodGet, "/v1/fleets/pool", nil).Spec
+}
+
+// onImage counts the machines that were started from an image.
+func onImage(r *rig.Rig, image string) int {
+	return len(slices.DeleteFunc(r.Machines(), func(m *api.Machine) bool { return m.Template.Image != image }))
+}
+
+func TestAHaltedUpdateBuysWhatWorkedBefore(t *testing.T) {
+	rig.Run(t, func(r *rig.Rig) {
+		r.Busy(2, onOlder, func(spec *api.FleetSpec) { spec.JoinTimeout = new(api.Duration(time.Minute)) })
+		r.Cloud.Inject(func(f *emulator.Faults) { f.NoBoot = true })
+		rig.Must[api.Update](r, http.MethodPost, path, api.UpdateRequest{KubernetesVersion: newer, Image: otherImage})
+		await(r, api.UpdateHalted)
+		r.Cloud.Inject(func(f *emulator.Faults) { f.NoBoot = false })
+		r.Scale("web", 3)
+		r.AwaitRunning(3)
+		if wantAllOn(r, older, 3); onImage(r, otherImage) > 0 || status(r).State != api.UpdateHalted {
+			r.Fatalf("want it still halted, and the old image bought: %+v", status(r))
+		}
+		order(r, api.ResumeUpdate)
+		await(r, api.UpdateDone)
+		if wantAllOn(r, newer, 3); onImage(r, otherImage) != 3 {
+			r.Errorf("%d machines have the new image", onImage(r, otherImage))
+		}
+	})
+}
+
+func TestAnUpdateRollsOutAnImageThatTheCloudKnows(t *testing.T) {
+	rig.Run(t, func(r *rig.Rig) {
+		r.Busy(2, onOlder)
+		_, err := rig.Call[api.Update](r, http.MethodPost, path, api.UpdateRequest{Image: "misspelt"})
+		if !api.Permanent(err) || !strings.Contains(err.Error(), "misspelt") || fleetSpec(r).Template.Image != "" {
+			r.Fatalf("want an unknown image refused, got %v", err)
+		}
+		rig.Must[api.Update](r, http.MethodPost, path, api.UpdateRequest{Image: otherImage})
+		await(r, api.UpdateDone)
+		if wantAllOn(r, older, 2); onImage(r, otherImage) != 2 || fleetSpec(r).Template.Image != otherImage || r.Running() != 2 {
+			r.Errorf("want the Fleet and both machines on the image:\n%s", r.Summary())
+		}
+	})
+}
+
+func TestACancelledUpdateLeavesTheMachinesAsTheyAre(t *testing.T) {
+	rig.Run(t, func(r *rig.Rig) {
+		r.Busy(3)
+		rig.Must[api.Update](r, http.MethodPost, path, api.UpdateRequest{Image: otherImage})
+		r.Until(10*time.Minute, "the second new machine to boot", func() bool { return r.Cloud.Stats().Created == 5 })
+		order(r, api.CancelUpdate)
+		order(r, api.CancelUpdate)
+		r.Pass(10 * time.Minute)
+		if wantAllOn(r, newer, 3); onImage(r, otherImage) != 1 || r.Running() != 3 || r.FleetStatus().State != api.FleetRunning {
+			r.Fatalf("want one machine updated, and the one that was booting gone:\n%s", r.Summary())
+		}
+		if _, err := rig.Call[api.Update](r, http.MethodPost, path+"/resume", nil); api.StatusOf(err) != http.StatusConflict {
+			r.Errorf("resuming it: %v", err)
+		}
+		// The Fleet can be edited again.
+		r.ApplyFleet(rig.OnlySmall)
+		r.Must(start(r, ""))
+		await(r, api.UpdateDone)
+		if wantAllOn(r, newer, 3); onImage(r, otherImage) != 0 {
+			r.Errorf("the next update left a machine out:\n%s", r.Summary())
+		}
+	})
+}
+
 func TestAnUpdateCanBePausedAndRolledBack(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		r.Busy(3, onOlder)
@@ -116,7 +186,7 @@ func TestAnUpdateCanBePausedAndRolledBack(t *testing.T) {
 		order(r, api.RollBackUpdate)
 		await(r, api.UpdateDone)
 		wantAllOn(r, older, 3)
-		if got := rig.Must[api.Fleet](r, http.MethodGet, "/v1/fleets/pool", nil).Spec.KubernetesVersion; got != older {
+		if got := fleetSpec(r).KubernetesVersion; got != older {
 			r.Errorf("the Fleet buys %s", got)
 		}
 	})
@@ -175,7 +245,7 @@ func TestAnUpdateThatCouldNotFinishIsRefused(t *testing.T) {
 		if _, err := rig.Call[api.Fleet](r, http.MethodPut, "/v1/fleets/pool", tooNew); !api.Permanent(err) {
 			r.Errorf("applying a version ahead of the control plane: %v", err)
 		}
-		if got := rig.Must[api.Fleet](r, http.MethodGet, "/v1/fleets/pool", nil).Spec.KubernetesVersion; got != older {
+		if got := fleetSpec(r).KubernetesVersion; got != older {
 			r.Errorf("a refusal left the Fleet at %s", got)
 		}
 	})
@@ -263,7 +333,7 @@ func TestSelfManagedMachinesAreUpgradedOneAtATimeAndNoFleetFollows(t *testing.T)
 				r.Errorf("Node %s runs %s, cordoned: %t", name, node.Status.NodeInfo.KubeletVersion, node.Spec.Unschedulable)
 			}
 		}
-		if got := rig.Must[api.Fleet](r, http.MethodGet, "/v1/fleets/pool", nil).Spec.KubernetesVersion; got != newer {
+		if got := fleetSpec(r).KubernetesVersion; got != newer {
 			r.Errorf("the Fleet now buys %q", got)
 		}
 	})
