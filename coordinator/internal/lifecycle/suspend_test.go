@@ -38,7 +38,6 @@ func wantInCloud(r *rig.Rig, servers, snapshots int) {
 	}
 }
 
-// Field case L5. That the data comes back is tested on real machines.
 func TestASuspendedMachineComesBackAsItselfOnANewServer(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		before := idle(r)
