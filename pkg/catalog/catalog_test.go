@@ -1,6 +1,7 @@
 package catalog_test
 
 import (
+	"encoding/csv"
 	"slices"
 	"strings"
 	"testing"
@@ -73,15 +74,21 @@ func TestABadRowIsNamedByFileAndLine(t *testing.T) {
 }
 
 func TestAnExportReadsBackAndHoldsNoFormula(t *testing.T) {
-	offers := read(t, header+row)
-	for i := range offers {
-		offers[i].GPUModel = `=HYPERLINK("x")`
-	}
-	var out strings.Builder
-	if err := catalog.Write(&out, offers); err != nil {
-		t.Fatal(err)
-	}
-	if !strings.Contains(out.String(), `"'=HYPERLINK`) || strings.Count(out.String(), "\n") != 2 || !slices.Equal(read(t, out.String()), offers) {
-		t.Error(out.String())
+	for text, mark := range map[string]string{
+		`=HYPERLINK("x")`: "'", "+1": "'", "-1": "'", "@SUM(A1)": "'", "\t=1": "'", "\r=1": "'", "\n=1": "'", " =1": "'", "＝1": "'", "'x": "'",
+		"a\n=1": "", "a\r=1": "", `a",=1`: "", "Größe 機械": "",
+	} {
+		offers := read(t, header+row)
+		for i := range offers {
+			offers[i].GPUModel = text
+		}
+		var out strings.Builder
+		if err := catalog.Write(&out, offers); err != nil {
+			t.Fatal(err)
+		}
+		rows, err := csv.NewReader(strings.NewReader(out.String())).ReadAll()
+		if err != nil || len(rows) != 2 || !slices.Contains(rows[1], mark+text) || !slices.Equal(read(t, out.String()), offers) {
+			t.Errorf("%q became %q: %v", text, &out, err)
+		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"drover.dev/drover/pkg/api"
 )
@@ -71,7 +73,8 @@ func Write(to io.Writer, offers []api.Offer) error {
 }
 
 func asText[T ~string](cell T) string {
-	if cell != "" && strings.ContainsRune("=+-@ \t\r\n"+textMark, rune(cell[0])) {
+	// East Asian spreadsheets also take the wide forms.
+	if first, _ := utf8.DecodeRuneInString(string(cell)); strings.ContainsRune("=+-@＝＋－＠"+textMark, first) || unicode.IsSpace(first) {
 		return textMark + string(cell)
 	}
 	return string(cell)

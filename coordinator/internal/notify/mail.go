@@ -4,15 +4,16 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
 	"fmt"
-	"mime"
 	"mime/quotedprintable"
 	"net"
 	"net/mail"
 	"net/smtp"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"drover.dev/drover/pkg/api"
 )
@@ -53,11 +54,11 @@ func submit(client *smtp.Client, to *api.SMTP, n api.Notification) error {
 	if err := errors.Join(fromErr, toErr); err != nil {
 		return err
 	}
-	if err := client.Mail(from.Address); err != nil {
+	if err := client.Mail(envelope(from)); err != nil {
 		return fmt.Errorf("send as %s: %w", from.Address, err)
 	}
 	for _, recipient := range recipients {
-		if err := client.Rcpt(recipient.Address); err != nil {
+		if err := client.Rcpt(envelope(recipient)); err != nil {
 			return fmt.Errorf("send to %s: %w", recipient.Address, err)
 		}
 	}
@@ -75,6 +76,32 @@ func submit(client *smtp.Client, to *api.SMTP, n api.Notification) error {
 	return nil
 }
 
+// envelope returns an address as SMTP takes it. Parsing has taken the quotes off its local part.
+func envelope(a *mail.Address) string {
+	bracketed := (&mail.Address{Address: a.Address}).String()
+	return bracketed[1 : len(bracketed)-1]
+}
+
+// headerText returns text as one line that a mail reader shows as it is. Package mime folds no long line, and lets
+// through what a reader would take for an encoded word.
+func headerText(text string) string {
+	// So many bytes keep an encoded word and the header's name within 76 characters.
+	const wordBytes, plainBytes = 39, 200
+	text = strings.Join(strings.Fields(strings.ToValidUTF8(text, "\uFFFD")), " ")
+	if len(text) <= plainBytes && !strings.Contains(text, "=?") && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return text
+	}
+	var words []string
+	for text != "" {
+		n := min(len(text), wordBytes)
+		for n < len(text) && !utf8.RuneStart(text[n]) {
+			n--
+		}
+		words, text = append(words, "=?utf-8?b?"+base64.StdEncoding.EncodeToString([]byte(text[:n]))+"?="), text[n:]
+	}
+	return strings.Join(words, "\r\n ")
+}
+
 func compose(from *mail.Address, to []*mail.Address, n api.Notification) []byte {
 	recipients := make([]string, len(to))
 	for i, address := range to {
@@ -84,7 +111,7 @@ func compose(from *mail.Address, to []*mail.Address, n api.Notification) []byte 
 	for _, header := range [][2]string{
 		{"From", from.String()},
 		{"To", strings.Join(recipients, ",\r\n ")},
-		{"Subject", mime.QEncoding.Encode("utf-8", "[Drover] "+strings.Join(strings.Fields(n.Subject), " "))},
+		{"Subject", headerText("[Drover] " + n.Subject)},
 		{"Date", n.At.Format(time.RFC1123Z)},
 		// The same on a retry, so that a mail that went twice is shown once.
 		{"Message-ID", fmt.Sprintf("<%s.%d%s>", n.ID, n.At.Unix(), from.Address[strings.LastIndex(from.Address, "@"):])},
