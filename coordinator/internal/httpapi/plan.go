@@ -9,6 +9,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"drover.dev/drover/coordinator/internal/access"
 	"drover.dev/drover/coordinator/internal/purchase"
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rest"
@@ -90,9 +91,13 @@ func (s *Service) plan(ctx context.Context, request api.PlanRequest) (api.Plan, 
 		return api.Plan{}, api.Invalid("objects", "%v", err)
 	}
 	whatif.Provision(&in.Storage)
-	if request.Offline {
+	switch {
+	case request.Offline:
 		in.Images = nil
-	} else {
+	case len(request.Objects) > 0 && access.Caller(ctx).Role != api.Admin:
+		// A viewer's manifests must not choose whom the coordinator calls, nor with which secret.
+		in.Images = survey.Images.Known
+	default:
 		survey.Images.Await(ctx, whatif.Pods(in))
 	}
 	currency := records.SettingsOf(state).Currency

@@ -1,7 +1,9 @@
 package images
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -66,7 +68,16 @@ func New(transport http.RoundTripper, secrets typedcorev1.SecretsGetter) *Inspec
 }
 
 // Of returns what is known of a pod's images, and starts the lookups that are due.
-func (i *Inspector) Of(pod *corev1.Pod) planner.Images {
+func (i *Inspector) Of(pod *corev1.Pod) planner.Images { return i.combine(pod, i.entry) }
+
+var errNotAsked = errors.New("only an admin's plan asks a registry")
+
+// Known is Of for a pod that must cause no lookup and no use of a pull secret.
+func (i *Inspector) Known(pod *corev1.Pod) planner.Images {
+	return i.combine(pod, func(from source) *entry { return cmp.Or(i.entries[from], &entry{err: errNotAsked}) })
+}
+
+func (i *Inspector) combine(pod *corev1.Pod, entryOf func(source) *entry) planner.Images {
 	if i.transport == nil {
 		return planner.Images{Unknown: "this coordinator asks no registries"}
 	}
@@ -75,7 +86,7 @@ func (i *Inspector) Of(pod *corev1.Pod) planner.Images {
 	var images planner.Images
 	known := 0
 	for _, from := range sources(pod) {
-		switch e := i.entry(from); {
+		switch e := entryOf(from); {
 		case e.archs == nil && e.err != nil:
 			images.Unknown = fmt.Sprintf("the image %s cannot be inspected: %v", from.image, e.err)
 		case e.archs == nil:
