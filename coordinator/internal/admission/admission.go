@@ -62,7 +62,8 @@ func (h *Webhook) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	pod.Namespace = review.Request.Namespace
 	// The API server calls each coordinator in turn.
-	ctx, cancel := context.WithTimeout(r.Context(), lookupTime/time.Duration(max(len(records.ClusterOf(state).Servers), 1)))
+	turns := min(max(len(records.ClusterOf(state).Servers), 1), mostAddresses)
+	ctx, cancel := context.WithTimeout(r.Context(), lookupTime/time.Duration(turns))
 	defer cancel()
 	response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
 	var err error

@@ -127,7 +127,7 @@ func TestTheWebhookFollowsTheCoordinatorsAndTheSetting(t *testing.T) {
 		before := *webhooks(r)[0].ClientConfig.URL
 		r.Must(r.Store.Update(r.Context(), func(tx *store.Tx) error {
 			cluster := *records.ClusterOf(tx.State)
-			cluster.Servers = []string{cluster.Servers[0], "https://second.invalid:7443"}
+			cluster.Servers = []string{cluster.Servers[0], "https://second.invalid:7443", "https://third.invalid:7443"}
 			records.PutCluster(tx, &cluster)
 			return nil
 		}))
@@ -136,7 +136,7 @@ func TestTheWebhookFollowsTheCoordinatorsAndTheSetting(t *testing.T) {
 		all := webhooks(r)
 		if len(all) != 2 || *all[0].ClientConfig.URL != before || !strings.HasPrefix(*all[1].ClientConfig.URL, "https://second.invalid:7443/") ||
 			*all[0].TimeoutSeconds+*all[1].TimeoutSeconds > 2 || *all[1].FailurePolicy != registration.Ignore {
-			r.Fatalf("want both addresses, the token as it was, and failing open: %v", all)
+			r.Fatalf("want two addresses, 2 seconds in all, the token as it was, and failing open: %v", all)
 		}
 		r.Cluster.Delete(fakekube.All[registration.MutatingWebhookConfiguration](r.Cluster)[0])
 		r.Until(2*time.Minute, "the webhook to be put back", func() bool { return len(webhooks(r)) == 2 })

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path"
+	"slices"
 	"time"
 
 	registration "k8s.io/api/admissionregistration/v1"
@@ -16,6 +17,7 @@ import (
 	apply "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
 	applymeta "k8s.io/client-go/applyconfigurations/meta/v1"
 
+	"drover.dev/drover/coordinator/internal/members"
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/deploy"
@@ -31,6 +33,8 @@ const (
 	pathPrefix = "/admission/"
 	// repairEvery is how soon a configuration that was edited or deleted is put right.
 	repairEvery = time.Minute
+	// mostAddresses bounds a pod's wait at 2 seconds: the API server calls each in turn, for at least a second.
+	mostAddresses = 2
 )
 
 // The API server shows no certificate, so a token in the URL keeps strangers from having registries called. The token
@@ -50,7 +54,8 @@ func (h *Webhook) Install(ctx context.Context) {
 	var due time.Time
 	wake.Loop(ctx, 5*time.Second, func(ctx context.Context) {
 		state := h.Store.State()
-		servers, ca, on := records.ClusterOf(state).Servers, h.CA.PEM(), records.SettingsOf(state).Scheduling.Admits()
+		servers := addresses(records.ClusterOf(state).Servers, members.ServersOf(state, h.Store.ID()))
+		ca, on := h.CA.PEM(), records.SettingsOf(state).Scheduling.Admits()
 		wanted := fmt.Sprint(servers, string(ca), on)
 		if wanted == installed && time.Now().Before(due) {
 			return
@@ -63,6 +68,15 @@ func (h *Webhook) Install(ctx context.Context) {
 			slog.Warn("cannot install the admission webhook", "error", err)
 		}
 	}, &h.Store.Changed)
+}
+
+// addresses chooses where the webhook is called: at the leader, whose successor installs it anew, and at another member
+// for the time between the two.
+func addresses(all, leaders []string) []string {
+	own := slices.DeleteFunc(slices.Clone(all), func(server string) bool { return !slices.Contains(leaders, server) })
+	others := slices.DeleteFunc(slices.Clone(all), func(server string) bool { return slices.Contains(leaders, server) })
+	first := min(len(own), 1)
+	return slices.Concat(own[:first], others, own[first:])[:min(len(all), mostAddresses)]
 }
 
 func (h *Webhook) install(ctx context.Context, servers []string, ca []byte, on bool) error {

@@ -28,6 +28,14 @@ type profile struct {
 	Format int `json:"format"`
 }
 
+// ServersOf returns the URLs at which machines and operators reach a member.
+func ServersOf(s *store.State, id api.MemberID) []string {
+	if p := profiles.Get(s, id); p != nil {
+		return p.Servers
+	}
+	return nil
+}
+
 type greeting struct {
 	profile
 	Group    peer.Group     `json:"group"`
