@@ -118,7 +118,7 @@ func (d *Drainer) Pass(ctx context.Context, node api.MachineName, voluntary bool
 	}
 	progress := Progress{State: Done}
 	for i := range pods.Items {
-		if why := Protection(&pods.Items[i]); voluntary && why != "" {
+		if why := Protection(&pods.Items[i], time.Now()); voluntary && why != "" {
 			progress.State = Refused
 			progress.note(&pods.Items[i], why)
 		}

@@ -1,6 +1,8 @@
 package drain
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -30,12 +32,12 @@ func Bare(pod *corev1.Pod) bool {
 }
 
 // Protection says why a pod must not be evicted to save money, or returns "".
-func Protection(pod *corev1.Pod) string {
+func Protection(pod *corev1.Pod, now time.Time) string {
 	safeToEvict := pod.Annotations[api.AnnotationSafeToEvict]
 	switch {
 	case !Movable(pod) || pod.DeletionTimestamp != nil:
 		return ""
-	case pod.Annotations[api.AnnotationDoNotDisrupt] == "true":
+	case asksForPeace(pod, now):
 		return "is annotated " + api.AnnotationDoNotDisrupt
 	case safeToEvict == "false":
 		return "is annotated " + api.AnnotationSafeToEvict + "=false"
@@ -43,4 +45,24 @@ func Protection(pod *corev1.Pod) string {
 		return "has no controller to recreate it"
 	}
 	return ""
+}
+
+// asksForPeace reads do-not-disrupt as Karpenter does: "true", or a time from the pod's start.
+func asksForPeace(pod *corev1.Pod, now time.Time) bool {
+	value, annotated := pod.Annotations[api.AnnotationDoNotDisrupt]
+	if !annotated || value == "true" {
+		return annotated
+	}
+	period, err := time.ParseDuration(value)
+	if err != nil || period <= 0 {
+		return false
+	}
+	start := pod.Status.StartTime
+	for _, c := range pod.Status.Conditions {
+		// The coordinator keeps no start time. This comes no earlier, so the pod has all its time.
+		if start == nil && c.Type == corev1.PodReady {
+			start = &c.LastTransitionTime
+		}
+	}
+	return start.IsZero() || now.Sub(start.Time) < period
 }

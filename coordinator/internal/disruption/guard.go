@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -85,9 +86,9 @@ func (g *Guard) WhyNotDrain(name api.MachineName) string {
 	if node := g.view.Node(name); node != nil && node.Annotations[api.AnnotationDoNotDisrupt] == "true" {
 		return "its Node is annotated " + api.AnnotationDoNotDisrupt
 	}
-	first := ""
+	first, now := "", time.Now()
 	for _, pod := range g.view.PodsOn(name) {
-		if why := cmp.Or(drain.Protection(pod), g.budgetRefusal(pod)); why != "" {
+		if why := cmp.Or(drain.Protection(pod, now), g.budgetRefusal(pod)); why != "" {
 			// The pods come in no order, and the answer should not flicker.
 			if why = fmt.Sprintf("pod %s/%s %s", pod.Namespace, pod.Name, why); first == "" || why < first {
 				first = why
