@@ -1,6 +1,13 @@
 package api
 
-import "time"
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// FenceTaint keeps evicted pods off the machines that are to go next, for as long as a drain takes.
+var FenceTaint = corev1.Taint{Key: "drover.dev/leaving-soon", Effect: corev1.TaintEffectNoSchedule}
 
 // ScaleDown says when a machine that is not needed goes.
 type ScaleDown struct {

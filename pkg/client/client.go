@@ -46,3 +46,8 @@ func item[N ~string](collection string, name N) string {
 func remove[Out any](ctx context.Context, c *Client, path string) (Out, error) {
 	return transport.Call[Out](ctx, c.t, http.MethodDelete, path, transport.None{})
 }
+
+// CheckSettings refuses what ApplySettings would refuse, and stores nothing.
+func (c *Client) CheckSettings(ctx context.Context, s api.Settings) (api.Settings, error) {
+	return transport.Call[api.Settings](ctx, c.t, http.MethodPut, "/v1/settings?dryRun=true", s)
+}

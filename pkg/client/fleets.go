@@ -59,8 +59,3 @@ func (c *Client) SetPaused(ctx context.Context, name api.FleetName, paused bool)
 func (c *Client) SetAllPaused(ctx context.Context, paused bool) ([]api.Fleet, error) {
 	return transport.Call[[]api.Fleet](ctx, c.t, http.MethodPost, "/v1"+pauseVerb(paused), transport.None{})
 }
-
-// WhyMachine says why a machine is kept, and when it will go.
-func (c *Client) WhyMachine(ctx context.Context, name api.MachineName) (api.MachineVerdict, error) {
-	return transport.Get[api.MachineVerdict](ctx, c.t, item("machines", name)+"/why")
-}

@@ -40,14 +40,19 @@ func applyCommand() *cobra.Command {
 				return err
 			}
 			done, err := apply(ctx, c, objects)
+			outcome := "applied"
+			if c.flag("dry-run") {
+				outcome = "would be applied"
+			}
 			return errors.Join(err, result(c, done, func(p *show.Page, done []applied) {
 				for _, a := range done {
-					p.Line("%s applied", strings.TrimSpace(string(a.Kind)+" "+a.Name))
+					p.Line("%s %s", strings.TrimSpace(string(a.Kind)+" "+a.Name), outcome)
 				}
 			}))
 		}),
 	}
 	cmd.Flags().StringArrayVarP(&paths, "filename", "f", nil, "a YAML or JSON file, a directory of them, or - for standard input")
+	cmd.Flags().Bool("dry-run", false, "check each object against the coordinator and the cloud, and store nothing")
 	return cmd
 }
 
@@ -77,15 +82,18 @@ func readWanted(paths []string, c *call) ([]wanted, error) {
 }
 
 func apply(ctx context.Context, c *call, objects []wanted) ([]applied, error) {
-	done := []applied{}
+	done, sendFleet, sendSettings := []applied{}, c.ApplyFleet, c.ApplySettings
+	if c.flag("dry-run") {
+		sendFleet, sendSettings = c.CheckFleet, c.CheckSettings
+	}
 	for _, object := range objects {
 		var err error
 		outcome := applied{Kind: api.KindSettings}
 		if object.fleet != nil {
 			outcome = applied{Kind: api.KindFleet, Name: string(object.fleet.Metadata.Name)}
-			_, err = c.ApplyFleet(ctx, *object.fleet)
+			_, err = sendFleet(ctx, *object.fleet)
 		} else {
-			_, err = c.ApplySettings(ctx, *object.settings)
+			_, err = sendSettings(ctx, *object.settings)
 		}
 		if err != nil {
 			return done, object.doc.Blame(err)

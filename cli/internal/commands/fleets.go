@@ -34,7 +34,7 @@ func fleetsCommand() *cobra.Command {
 		viewing(&cobra.Command{Use: "list", Short: "List the Fleets", Args: cobra.NoArgs}, listFleets, fleetsPage),
 		viewing(&cobra.Command{Use: "describe NAME", Short: "Show a Fleet", Args: cobra.ExactArgs(1), ValidArgsFunction: fleetNames()},
 			func(ctx context.Context, c *call) (api.Fleet, error) { return c.Fleet(ctx, api.FleetName(c.args[0])) }, fleetPage),
-		pauseCommand("pause", "Stop buying for pending pods, and scaling down", true), pauseCommand("resume", "Autoscale again", false), remove)
+		pauseCommand("pause", "Stop buying for pending pods, and scaling down", true), pauseCommand("resume", "Autoscale again", false), updateCommand(), remove)
 }
 
 func pauseCommand(verb, short string, paused bool) *cobra.Command {

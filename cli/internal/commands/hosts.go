@@ -21,11 +21,6 @@ import (
 // hostsAtOnce stays under the ten logins that an sshd, such as a jump host's, lets begin together.
 const hostsAtOnce = 8
 
-func addHostCommands(root *cobra.Command) {
-	under(root, "machines").AddCommand(addMachinesCommand())
-	root.AddCommand(agentsCommand(), registriesCommand())
-}
-
 func addMachinesCommand() *cobra.Command {
 	var hosts []string
 	var timeout time.Duration

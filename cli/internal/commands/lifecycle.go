@@ -12,17 +12,17 @@ import (
 	"drover.dev/drover/pkg/api"
 )
 
-func addLifecycleCommands(root *cobra.Command) {
+func machineVerbs() []*cobra.Command {
 	resume := machineVerb("resume", "Bring suspended machines back, with their data", resumeMachines)
 	resume.Flags().String("instance-type", "", "use another type in the same zone")
-	under(root, "machines").AddCommand(
+	return []*cobra.Command{
 		machineVerb("drain", "Move machines' pods away and leave them cordoned", drainMachines),
 		machineVerb("uncordon", "Return machines to service", uncordonMachines),
 		machineVerb("suspend", "Keep machines' disks as snapshots and delete their servers", suspendMachines),
 		resume,
 		machineVerb("recreate", "Replace machines by new ones", recreateMachines),
-		machineVerb("delete", "Drain machines for up to 2 minutes, then delete them", deleteMachines))
-	under(root, "fleets").AddCommand(updateCommand())
+		machineVerb("delete", "Drain machines for up to 2 minutes, then delete them", deleteMachines),
+	}
 }
 
 // machineVerb returns a command on named machines. All are looked up before any is changed.

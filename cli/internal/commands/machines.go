@@ -29,11 +29,13 @@ func machinesCommand() *cobra.Command {
 	list.Flags().StringVar((*string)(&filter.Fleet), "fleet", "", "only this Fleet's")
 	list.Flags().BoolVar(&filter.All, "all", false, "include machines that were deleted or failed in the last day")
 	cobra.CheckErr(list.RegisterFlagCompletionFunc("fleet", fleetNames()))
-	return group("machines", "See and manage machines", list,
+	machines := group("machines", "See and manage machines", list, addMachinesCommand(),
 		viewing(&cobra.Command{Use: "describe NAME", Short: "Show a machine and its stages", Args: cobra.ExactArgs(1), ValidArgsFunction: machineNames()},
 			func(ctx context.Context, c *call) (api.Machine, error) {
 				return c.Machine(ctx, api.MachineName(c.args[0]))
 			}, machinePage))
+	machines.AddCommand(machineVerbs()...)
+	return machines
 }
 
 func phaseOf(m api.Machine) string {

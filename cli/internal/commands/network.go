@@ -13,7 +13,7 @@ import (
 	"drover.dev/drover/pkg/wake"
 )
 
-func addNetworkCommands(root *cobra.Command) {
+func networkCommand() *cobra.Command {
 	onOverlay := completing(func(ctx context.Context, c *call) ([]api.MachineNetwork, error) { return c.Network(ctx) },
 		func(n api.MachineNetwork) string { return string(n.Name) })
 	network := viewing(&cobra.Command{
@@ -34,7 +34,7 @@ func addNetworkCommands(root *cobra.Command) {
 		Use: "set-endpoint MACHINE ADDRESS:PORT|auto", Short: "Say where a machine behind a port forward can be reached", Args: cobra.ExactArgs(2), ValidArgsFunction: onOverlay,
 		RunE: online(setEndpoint),
 	})
-	root.AddCommand(network, doctorCommand())
+	return network
 }
 
 func setEndpoint(ctx context.Context, c *call) error {

@@ -19,8 +19,6 @@ import (
 	"drover.dev/drover/pkg/whatif"
 )
 
-func addPlanCommands(root *cobra.Command) { root.AddCommand(planCommand(), catalogCommand()) }
-
 type planOptions struct {
 	paths, catalogs []string
 	offline         bool

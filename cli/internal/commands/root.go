@@ -14,16 +14,17 @@ func Root() *cobra.Command {
 			"The coordinator is named by DROVER_SERVER, DROVER_TOKEN and DROVER_CA, or by ~/.config/drover/config.yaml.",
 	}
 	addOutputFlag(root)
-	root.AddCommand(statusCommand(), applyCommand(), fleetsCommand(), machinesCommand(), accountsCommand(), tokensCommand(), topCommand())
-	for _, add := range []func(*cobra.Command){addPlanCommands, addWhyCommands, addHostCommands, addNetworkCommands, addScalingCommands, addLifecycleCommands, addAdminCommands} {
-		add(root)
-	}
+	addGroup(root, "Fleets and machines", applyCommand(), fleetsCommand(), machinesCommand(), accountsCommand(), tokensCommand(), registriesCommand(), agentsCommand())
+	addGroup(root, "Looking and asking", statusCommand(), whyCommand(), planCommand(), catalogCommand(), topCommand(), networkCommand(), notificationsCommand(), doctorCommand())
+	addGroup(root, "The coordinators", accessCommand(), auditCommand(), membersCommand(), caCommand(), backupCommand(), restoreCommand(), straysCommand())
 	return root
 }
 
-// under returns the command that a noun's verbs hang from.
-func under(root *cobra.Command, noun string) *cobra.Command {
-	cmd, _, err := root.Find([]string{noun})
-	cobra.CheckErr(err)
-	return cmd
+// addGroup lists commands under one title in the help.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,8 +14,8 @@ import (
 	"drover.dev/drover/pkg/api"
 )
 
-func addWhyCommands(root *cobra.Command) {
-	root.AddCommand(&cobra.Command{
+func whyCommand() *cobra.Command {
+	return &cobra.Command{
 		Use:     "why pod/NAMESPACE/NAME | machine/NAME",
 		Short:   "Say what was bought for a pod or why nothing was, or why a machine is kept",
 		Example: "  drover why pod/default/web-6d4b75cb6d-x2x7q\n  drover why machine/pool-k3f9a",
@@ -26,7 +27,7 @@ func addWhyCommands(root *cobra.Command) {
 			}
 			return online(ask)(cmd, args)
 		},
-	})
+	}
 }
 
 func question(subject string) (func(context.Context, *call) error, error) {
@@ -59,4 +60,26 @@ func whyPodPage(p *show.Page, e api.PodExplanation) {
 	for _, removed := range e.Removed {
 		p.Row(strconv.Itoa(removed.Offers), removed.Constraint)
 	}
+}
+
+func whyMachine(ctx context.Context, c *call, name api.MachineName) error {
+	verdict, err := c.WhyMachine(ctx, name)
+	if err != nil {
+		return err
+	}
+	return result(c, verdict, func(p *show.Page, v api.MachineVerdict) {
+		p.Field("Machine", fmt.Sprintf("%s, %d%% requested", v.Machine, v.Requested))
+		p.Field("Why", v.Reason)
+		if !v.GoesAt.IsZero() {
+			when := fmt.Sprintf("at %s, in %s", v.GoesAt.Format(time.RFC3339), api.Duration(max(time.Until(v.GoesAt), 0).Round(time.Second)))
+			if v.Requested > 0 {
+				when += ", if its pods then have a cheaper place"
+			}
+			p.Field("Goes", when)
+		}
+		p.Field("Expiry", v.Expiry)
+		if len(v.AddOns) > 0 {
+			p.Field("Add-ons", "it runs nothing but "+show.Join(v.AddOns)+": to scale to zero, put them on the control plane as in deploy/addons")
+		}
+	})
 }

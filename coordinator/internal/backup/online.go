@@ -3,7 +3,6 @@ package backup
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"net/http"
 	"time"
@@ -24,8 +23,6 @@ const largest = 64 << 20
 // been replaced for a reason.
 var withCredentials = []string{"accounts", "channels", "registryLogins"}
 
-var errDryRun = errors.New("dry run")
-
 // Register adds the operations on backups.
 func Register(a huma.API, s *store.Store, key *seal.Key) {
 	rest.Handle(a, rest.Route{ID: "getBackup", Method: http.MethodGet, Path: "/v1/backup", Summary: "Get every record as one sealed file", AdminOnly: true},
@@ -41,16 +38,11 @@ func Register(a huma.API, s *store.Store, key *seal.Key) {
 			if err != nil {
 				return api.Restored{}, api.Errorf(http.StatusUnprocessableEntity, "%v", err)
 			}
-			done, err := store.Decide(ctx, s, func(tx *store.Tx) (api.Restored, error) {
-				done, err := b.putBack(tx, time.Now())
-				if err == nil && in.DryRun {
-					err = errDryRun
-				}
-				return done, err
+			var done api.Restored
+			err = records.Change(ctx, s, in.DryRun, func(tx *store.Tx) (err error) {
+				done, err = b.putBack(tx, time.Now())
+				return err
 			})
-			if errors.Is(err, errDryRun) {
-				return done, nil
-			}
 			return done, err
 		})
 }

@@ -3,7 +3,6 @@ package fleets
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -48,8 +47,6 @@ func versionOf(s *store.State, name api.FleetName) string {
 	return strconv.FormatUint(uint64(records.Fleets.Revision(s, name)), 10)
 }
 
-var errDryRun = errors.New("dry run")
-
 // Apply fills in a Fleet's defaults and stores it, if it is valid and the cloud can honour it.
 func (s *Service) Apply(ctx context.Context, f *api.Fleet, dryRun bool) error {
 	f.Default()
@@ -63,19 +60,12 @@ func (s *Service) Apply(ctx context.Context, f *api.Fleet, dryRun bool) error {
 	if err != nil {
 		return err
 	}
-	err = s.Store.Update(ctx, func(tx *store.Tx) error {
+	return records.Change(ctx, s.Store, dryRun, func(tx *store.Tx) error {
 		if err := s.Updates.Admit(tx.State, records.Fleets.Get(tx.State, f.Metadata.Name), f); err != nil {
 			return err
 		}
-		if err := put(tx, *f, currency, time.Now()); err != nil || !dryRun {
-			return err
-		}
-		return errDryRun
+		return put(tx, *f, currency, time.Now())
 	})
-	if errors.Is(err, errDryRun) {
-		return nil
-	}
-	return err
 }
 
 func put(tx *store.Tx, f api.Fleet, currency api.Currency, now time.Time) error {

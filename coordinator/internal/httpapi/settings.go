@@ -22,12 +22,16 @@ func (s *Service) registerSettings(a huma.API) {
 	rest.Handle(a, rest.Route{ID: "getSettings", Method: http.MethodGet, Path: "/v1/settings", Summary: "Read the cluster-wide settings"},
 		func(context.Context, *rest.None) (api.Settings, error) { return s.settings(), nil })
 
+	type put struct {
+		DryRun bool `query:"dryRun" doc:"Check the settings and store nothing."`
+		Body   api.Settings
+	}
 	rest.Handle(a, rest.Route{ID: "putSettings", Method: http.MethodPut, Path: "/v1/settings", Summary: "Replace the cluster-wide settings"},
-		func(ctx context.Context, in *struct{ Body api.Settings }) (api.Settings, error) {
+		func(ctx context.Context, in *put) (api.Settings, error) {
 			if err := in.Body.Validate(); err != nil {
 				return api.Settings{}, err
 			}
-			err := s.Store.Update(ctx, func(tx *store.Tx) error { return putSettings(tx, in.Body.Spec) })
+			err := records.Change(ctx, s.Store, in.DryRun, func(tx *store.Tx) error { return putSettings(tx, in.Body.Spec) })
 			return s.settings(), err
 		})
 }

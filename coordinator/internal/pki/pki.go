@@ -108,11 +108,6 @@ func open(s *store.State, sealKey *seal.Key) (*authority, error) {
 	return a, errors.Join(err, keyErr, previousErr)
 }
 
-// Load opens the authority of one State.
-func Load(s *store.State, sealKey *seal.Key) (*CA, error) {
-	return Follow(func() *store.State { return s }, sealKey)
-}
-
 // Follow opens the stored authority, and keeps up with its rotations.
 func Follow(state func() *store.State, sealKey *seal.Key) (*CA, error) {
 	opened, err := open(state(), sealKey)

@@ -12,3 +12,8 @@ import (
 func (c *Client) WhyPod(ctx context.Context, namespace, name string) (api.PodExplanation, error) {
 	return transport.Get[api.PodExplanation](ctx, c.t, item("why/pods/"+url.PathEscape(namespace), name))
 }
+
+// WhyMachine says why a machine is kept, and when it will go.
+func (c *Client) WhyMachine(ctx context.Context, name api.MachineName) (api.MachineVerdict, error) {
+	return transport.Get[api.MachineVerdict](ctx, c.t, item("machines", name)+"/why")
+}

@@ -12,10 +12,6 @@ import (
 	"drover.dev/drover/pkg/api"
 )
 
-func addAdminCommands(root *cobra.Command) {
-	root.AddCommand(accessCommand(), auditCommand(), membersCommand(), caCommand(), backupCommand(), restoreCommand(), straysCommand())
-}
-
 func listAccessTokens(ctx context.Context, c *call) ([]api.AccessToken, error) {
 	return c.AccessTokens(ctx)
 }

@@ -1,5 +1,7 @@
 package api
 
+import "time"
+
 // PodState sums up what Drover does about a pod.
 type PodState string
 
@@ -31,4 +33,15 @@ type PodExplanation struct {
 type RemovedOffers struct {
 	Constraint string `json:"constraint"`
 	Offers     int    `json:"offers"`
+}
+
+// MachineVerdict says why a machine is kept, and when it will go.
+type MachineVerdict struct {
+	Machine MachineName `json:"machine"`
+	Reason  string      `json:"reason"`
+	// GoesAt is left out while nothing but a change in the cluster would remove the machine.
+	GoesAt    time.Time `json:"goesAt,omitzero" doc:"When it goes if nothing changes. For a machine with pods, if they then have a cheaper place."`
+	Requested int       `json:"requestedPercent" doc:"Of its CPU, memory or GPUs, whichever is largest."`
+	Expiry    string    `json:"expiry,omitempty" doc:"What a lifetime or an end date will do to it, and when."`
+	AddOns    []string  `json:"addOns,omitempty" doc:"Set when cluster add-ons are all that it runs."`
 }
