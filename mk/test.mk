@@ -32,7 +32,7 @@ $(LINT):
 	else GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); fi
 
 lint: $(LINT)
-	set -e; for module in $(MODULES); do (cd $$module && $(LINT) run --config $(CURDIR)/.golangci.yml ./... && go vet -tags simulated,real ./...); done
+	set -e; for module in $(MODULES); do (cd $$module && $(LINT) run --config $(CURDIR)/.golangci.yml ./... && go vet -tags simulated,real,realaccount,moto,bench,card ./...); done
 
 .PHONY: docs
 
