@@ -9,6 +9,9 @@ const (
 	Coordinator = "drover-coordinator"
 )
 
+// PullSecretsRole is the part of RBAC that an operator may take away.
+const PullSecretsRole = "drover-pull-secrets" //nolint:gosec // a name
+
 // RBAC is the coordinator's identity and permissions.
 //
 //go:embed rbac.yaml

@@ -44,7 +44,11 @@ func (d *Doctor) checkPermissions(ctx context.Context, _ *store.State, r *report
 			r.fail(fix, "cannot ask what the coordinator may do: %v", err)
 			return
 		}
-		if len(missing) > 0 {
+		switch {
+		case len(missing) == 0:
+		case role.Name == deploy.PullSecretsRole:
+			r.add(api.Passed, "", "pull secrets are read only where the role %s is bound; other private images count as amd64", role.Name)
+		default:
 			r.fail(fix, "the coordinator may not %s", some(missing))
 		}
 	}

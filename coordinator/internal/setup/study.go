@@ -76,10 +76,15 @@ func study(ctx context.Context, c kubernetes.Interface, o Options) (*records.Clu
 	return cluster, err
 }
 
+var oldestKubernetes = version.MajorMinor(1, 30)
+
 func software(serverVersion string, overrides map[string]string) (map[agentapi.Component]string, error) {
 	server, err := version.ParseGeneric(serverVersion)
 	if err != nil {
 		return nil, err
+	}
+	if server.LessThan(oldestKubernetes) {
+		return nil, fmt.Errorf("the cluster runs Kubernetes %s, which lacks admission policies: upgrade it to %s or later", server, oldestKubernetes)
 	}
 	versions := artifacts.DefaultVersions()
 	versions[agentapi.ComponentKubelet] = server.String()
