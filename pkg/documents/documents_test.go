@@ -73,6 +73,7 @@ func TestBadTextIsRefusedWithItsLine(t *testing.T) {
 		"kind: A\nb: 1\nkind: B\n": `:3: "kind" is given twice`,
 		"a: 1\nb: caf\xe9\n":       ":2: this is not UTF-8",
 		"a: {{ .Values.a }}\n":     ":1: a key must be plain text",
+		"a:\u00a01\nb: 2\n":        "line 1 has a no-break space",
 		"a: &a [*a]\n":             "aliases go too far",
 		"":                         "is empty",
 		string(bomb):               "aliases go too far",

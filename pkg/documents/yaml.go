@@ -55,6 +55,10 @@ func explain(name string, text []byte, err error) error {
 	if slices.ContainsFunc(lines, func(line []byte) bool { return bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")) }) {
 		remedy += ", and indent YAML with spaces, not tabs"
 	}
+	// Text that was copied from a web page has these, and they cannot be seen.
+	if i := slices.IndexFunc(lines, func(line []byte) bool { return bytes.ContainsRune(line, '\u00a0') }); i >= 0 {
+		remedy += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", i+1)
+	}
 	return fmt.Errorf("%s:%d: not valid YAML or JSON (%s): %s", name, max(line, 1), parts[2], remedy)
 }
 
