@@ -107,9 +107,8 @@ func fleetSpec(r *rig.Rig) api.FleetSpec {
 	return rig.Must[api.Fleet](r, http.MethodGet, "/v1/fleets/pool", nil).Spec
 }
 
-// onImage counts the machines that were started from an image.
-func onImage(r *rig.Rig, image string) int {
-	return len(slices.DeleteFunc(r.Machines(), func(m *api.Machine) bool { return m.Template.Image != image }))
+func onOtherImage(r *rig.Rig) int {
+	return len(slices.DeleteFunc(r.Machines(), func(m *api.Machine) bool { return m.Template.Image != otherImage }))
 }
 
 func TestAHaltedUpdateBuysWhatWorkedBefore(t *testing.T) {
@@ -121,13 +120,13 @@ func TestAHaltedUpdateBuysWhatWorkedBefore(t *testing.T) {
 		r.Cloud.Inject(func(f *emulator.Faults) { f.NoBoot = false })
 		r.Scale("web", 3)
 		r.AwaitRunning(3)
-		if wantAllOn(r, older, 3); onImage(r, otherImage) > 0 || status(r).State != api.UpdateHalted {
+		if wantAllOn(r, older, 3); onOtherImage(r) > 0 || status(r).State != api.UpdateHalted {
 			r.Fatalf("want it still halted, and the old image bought: %+v", status(r))
 		}
 		order(r, api.ResumeUpdate)
 		await(r, api.UpdateDone)
-		if wantAllOn(r, newer, 3); onImage(r, otherImage) != 3 {
-			r.Errorf("%d machines have the new image", onImage(r, otherImage))
+		if wantAllOn(r, newer, 3); onOtherImage(r) != 3 {
+			r.Errorf("%d machines have the new image", onOtherImage(r))
 		}
 	})
 }
@@ -141,7 +140,7 @@ func TestAnUpdateRollsOutAnImageThatTheCloudKnows(t *testing.T) {
 		}
 		rig.Must[api.Update](r, http.MethodPost, path, api.UpdateRequest{Image: otherImage})
 		await(r, api.UpdateDone)
-		if wantAllOn(r, older, 2); onImage(r, otherImage) != 2 || fleetSpec(r).Template.Image != otherImage || r.Running() != 2 {
+		if wantAllOn(r, older, 2); onOtherImage(r) != 2 || fleetSpec(r).Template.Image != otherImage || r.Running() != 2 {
 			r.Errorf("want the Fleet and both machines on the image:\n%s", r.Summary())
 		}
 	})
@@ -155,7 +154,7 @@ func TestACancelledUpdateLeavesTheMachinesAsTheyAre(t *testing.T) {
 		order(r, api.CancelUpdate)
 		order(r, api.CancelUpdate)
 		r.Pass(10 * time.Minute)
-		if wantAllOn(r, newer, 3); onImage(r, otherImage) != 1 || r.Running() != 3 || r.FleetStatus().State != api.FleetRunning {
+		if wantAllOn(r, newer, 3); onOtherImage(r) != 1 || r.Running() != 3 || r.FleetStatus().State != api.FleetRunning {
 			r.Fatalf("want one machine updated, and the one that was booting gone:\n%s", r.Summary())
 		}
 		if _, err := rig.Call[api.Update](r, http.MethodPost, path+"/resume", nil); api.StatusOf(err) != http.StatusConflict {
@@ -165,7 +164,7 @@ func TestACancelledUpdateLeavesTheMachinesAsTheyAre(t *testing.T) {
 		r.ApplyFleet(rig.OnlySmall)
 		r.Must(start(r, ""))
 		await(r, api.UpdateDone)
-		if wantAllOn(r, newer, 3); onImage(r, otherImage) != 0 {
+		if wantAllOn(r, newer, 3); onOtherImage(r) != 0 {
 			r.Errorf("the next update left a machine out:\n%s", r.Summary())
 		}
 	})
