@@ -34,7 +34,10 @@ func TestTheCoordinatorMayWriteOnlyWhatItNeeds(t *testing.T) {
 	} {
 		lab.Feed(t, "kubectl -n kube-system apply -f -", fmt.Sprintf(gatedPod, name, annotation, lab.Image))
 	}
-	t.Cleanup(func() { lab.Sh(t, "kubectl -n kube-system delete pods plain opted down") })
+	t.Cleanup(func() { lab.Sh(t, "kubectl -n kube-system delete pods plain opted") })
+
+	// The coordinator deletes a pod that has stepped down from a ReplicaSet which is gone.
+	await(t, "kubectl -n kube-system get pod down 2>&1 || true", "not found")
 
 	pods := as.CoreV1().Pods(metav1.NamespaceSystem)
 	remove := func(pod string) error { return pods.Delete(t.Context(), pod, metav1.DeleteOptions{DryRun: dryRun}) }
@@ -49,10 +52,10 @@ func TestTheCoordinatorMayWriteOnlyWhatItNeeds(t *testing.T) {
 	}
 	const stepDown = `{"metadata": {"labels": {"pod-template-hash": null}, "annotations": {"drover.dev/stepped-down-from": "set"}}}`
 	// A new policy takes a moment to come into force.
-	labtest.Eventually(t, time.Minute, func() error {
+	labtest.Eventually(t, 15*time.Second, func() error {
 		for what, err := range map[string]error{
-			"step a pod down": patch("opted", stepDown), "delete it then": remove("down"), "keep the webhook": patchWebhook("timeoutSeconds", "1"),
-			"put the pod back": patch("down", `{"metadata": {"labels": {"pod-template-hash": "i"}, "annotations": {"drover.dev/stepped-down-from": null}}}`),
+			"step a pod down": patch("opted", stepDown), "keep the webhook": patchWebhook("timeoutSeconds", "1"),
+			"give it its label back": patch("opted", `{"metadata": {"labels": {"pod-template-hash": "i"}, "annotations": {"drover.dev/successor-ready": "true"}}}`),
 		} {
 			if err != nil {
 				return fmt.Errorf("it may not %s: %w", what, err)
