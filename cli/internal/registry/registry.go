@@ -4,7 +4,6 @@ package registry
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -37,7 +36,7 @@ func Inspect(ctx context.Context, pods []*corev1.Pod) func(*corev1.Pod) planner.
 	var lookups errgroup.Group
 	lookups.SetLimit(atOnce)
 	for _, pod := range pods {
-		for _, image := range imagesOf(pod) {
+		for _, image := range platforms.Images(pod) {
 			if answers[image] == nil && !planner.NamesArch(pod) {
 				a := &answer{}
 				answers[image] = a
@@ -50,25 +49,14 @@ func Inspect(ctx context.Context, pods []*corev1.Pod) func(*corev1.Pod) planner.
 	}
 	_ = lookups.Wait() // each failure is in its answer
 	return func(pod *corev1.Pod) planner.Images {
-		common := []api.Arch{api.AMD64, api.ARM64}
-		for _, image := range imagesOf(pod) {
+		return platforms.Common(pod, func(image string) planner.Images {
 			a := answers[image]
 			if a.err != nil {
 				return planner.Images{Unknown: fmt.Sprintf("%s: %v", image, a.err)}
 			}
-			common = slices.DeleteFunc(common, func(arch api.Arch) bool { return !slices.Contains(a.archs, arch) })
-		}
-		return planner.Images{Archs: common}
+			return planner.Images{Archs: a.archs}
+		})
 	}
-}
-
-func imagesOf(pod *corev1.Pod) (images []string) {
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			images = append(images, containers[i].Image)
-		}
-	}
-	return images
 }
 
 func lookUp(ctx context.Context, image string) ([]api.Arch, error) {

@@ -21,6 +21,7 @@ import (
 	"drover.dev/drover/lab/imagestest"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/planner"
+	"drover.dev/drover/pkg/platforms"
 )
 
 type fixture struct {
@@ -60,7 +61,7 @@ func (f fixture) want(pod *corev1.Pod, unknown string, archs ...api.Arch) {
 	f.Helper()
 	got := f.inspect(pod)
 	if !slices.Equal(got.Archs, archs) || !strings.Contains(got.Unknown, unknown) || unknown == "" && got.Unknown != "" {
-		f.Errorf("%v: got %+v, want %v and %q", sources(pod), got, archs, unknown)
+		f.Errorf("%v: got %+v, want %v and %q", platforms.Images(pod), got, archs, unknown)
 	}
 }
 

@@ -16,8 +16,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/planner"
+	"drover.dev/drover/pkg/platforms"
 	"drover.dev/drover/pkg/wake"
 )
 
@@ -83,28 +83,15 @@ func (i *Inspector) combine(pod *corev1.Pod, entryOf func(source) *entry) planne
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	var images planner.Images
-	known := 0
-	for _, from := range sources(pod) {
-		switch e := entryOf(from); {
-		case e.archs == nil && e.err != nil:
-			images.Unknown = fmt.Sprintf("the image %s cannot be inspected: %v", from.image, e.err)
-		case e.archs == nil:
-			images.Unknown = fmt.Sprintf("the registry of %s has not answered yet", from.image)
-		case known == 0:
-			images.Archs, known = slices.Clone(e.archs), 1
-		default:
-			images.Archs = slices.DeleteFunc(images.Archs, func(a api.Arch) bool { return !slices.Contains(e.archs, a) })
+	return platforms.Common(pod, func(image string) planner.Images {
+		switch e := entryOf(sourceOf(pod, image)); {
+		case e.archs != nil:
+			return planner.Images{Archs: e.archs}
+		case e.err != nil:
+			return planner.Images{Unknown: fmt.Sprintf("the image %s cannot be inspected: %v", image, e.err)}
 		}
-	}
-	// One image that cannot run on amd64 settles the matter, whatever the others turn out to be.
-	if len(images.Archs) > 0 && !slices.Contains(images.Archs, api.AMD64) {
-		images.Unknown = ""
-	}
-	if images.Unknown != "" {
-		images.Archs = nil
-	}
-	return images
+		return planner.Images{Unknown: fmt.Sprintf("the registry of %s has not answered yet", image)}
+	})
 }
 
 // Asking reports whether an answer about the pod's images is on its way and worth waiting for.
@@ -115,8 +102,8 @@ func (i *Inspector) Asking(pod *corev1.Pod) bool {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	asking := false
-	for _, from := range sources(pod) {
-		e := i.entry(from)
+	for _, image := range platforms.Images(pod) {
+		e := i.entry(sourceOf(pod, image))
 		asking = asking || e.failures == 0 && time.Since(e.started) < Patience
 	}
 	return asking
@@ -139,19 +126,12 @@ func (i *Inspector) Await(ctx context.Context, pods []*corev1.Pod) {
 	}
 }
 
-func sources(pod *corev1.Pod) []source {
-	var from source
+func sourceOf(pod *corev1.Pod, image string) source {
+	from := source{image: image}
 	for _, secret := range pod.Spec.ImagePullSecrets {
 		from.namespace, from.secrets = pod.Namespace, strings.TrimPrefix(from.secrets+"/"+secret.Name, "/")
 	}
-	var all []source
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for c := range containers {
-			from.image = containers[c].Image
-			all = append(all, from)
-		}
-	}
-	return all
+	return from
 }
 
 func (i *Inspector) entry(from source) *entry {
