@@ -9,6 +9,9 @@ const (
 	Coordinator = "drover-coordinator"
 )
 
+// DoctorNamespace holds the pods of `drover doctor --live`.
+const DoctorNamespace = "drover-doctor"
+
 // PullSecretsRole is the part of RBAC that an operator may take away.
 const PullSecretsRole = "drover-pull-secrets" //nolint:gosec // a name
 
@@ -16,3 +19,8 @@ const PullSecretsRole = "drover-pull-secrets" //nolint:gosec // a name
 //
 //go:embed rbac.yaml
 var RBAC []byte
+
+// NetworkPolicy is the enforcer of the cluster's network policies.
+//
+//go:embed network-policy.yaml
+var NetworkPolicy []byte

@@ -37,6 +37,14 @@ func Refused(err error) bool {
 // Unsure hides a refusal that came after something was made, or may have been.
 func Unsure(doing string, err error) error { return fmt.Errorf("%s: %s", doing, err.Error()) }
 
+// Meaning adds to a cloud's error what it means for the caller, unless that is nil.
+func Meaning(meaning, err error) error {
+	if meaning == nil {
+		return err
+	}
+	return fmt.Errorf("%w: %w", meaning, err)
+}
+
 // Config is what a driver is made from.
 type Config struct {
 	// Cluster tags everything that the driver makes. It sees and touches nothing else.

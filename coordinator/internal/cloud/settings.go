@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -97,6 +98,18 @@ func (f *Findings) Refuse(set bool, field, why string) {
 
 // Err returns the problems, or else why the check is incomplete.
 func (f *Findings) Err() error { return cmp.Or(f.Problems.Err(), f.failure) }
+
+// OffersFor returns what is sold in all of a Fleet's regions.
+func OffersFor(ctx context.Context, c Catalog, fleet *api.Fleet) (offers []api.Offer, _ error) {
+	for _, region := range fleet.Spec.Regions {
+		sold, err := c.Offers(ctx, region, NeedsOf(fleet))
+		if err != nil {
+			return nil, err
+		}
+		offers = append(offers, sold...)
+	}
+	return offers, nil
+}
 
 // Architectures returns those that a Fleet may buy among the offers.
 func Architectures(fleet *api.Fleet, offers []api.Offer) (needed []api.Arch) {

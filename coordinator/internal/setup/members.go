@@ -5,11 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/http"
-	"os"
-	"syscall"
 	"time"
 
 	"drover.dev/drover/coordinator/internal/backup"
@@ -99,35 +96,12 @@ func Recover(ctx context.Context, dir config.Dir) (err error) {
 	if err := dir.Save(cfg); err != nil {
 		return err
 	}
-	s, err := store.Open(dir.Store(cfg, nil))
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.Close()) }()
-	if err := s.CatchUp(ctx); err != nil {
-		return err
-	}
-	// The others may have committed what this member never heard of.
-	return s.Update(ctx, func(tx *store.Tx) error {
-		records.MarkRestored(tx, time.Now())
-		return nil
-	})
-}
-
-// keepOwner gives what root has written to the user that the service runs as.
-func keepOwner(dir config.Dir) error {
-	info, err := os.Stat(string(dir))
-	if err != nil {
-		return err
-	}
-	owner, _ := info.Sys().(*syscall.Stat_t)
-	root, err := os.OpenRoot(string(dir))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = root.Close() }()
-	return fs.WalkDir(root.FS(), ".", func(path string, _ fs.DirEntry, err error) error {
-		return errors.Join(err, root.Lchown(path, int(owner.Uid), int(owner.Gid)))
+	return withStore(ctx, dir, cfg, func(s *store.Store) error {
+		// The others may have committed what this member never heard of.
+		return s.Update(ctx, func(tx *store.Tx) error {
+			records.MarkRestored(tx, time.Now())
+			return nil
+		})
 	})
 }
 

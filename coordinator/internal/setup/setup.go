@@ -6,20 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/netip"
 	"net/url"
-	"os"
-	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/yaml"
 
 	"drover.dev/drover/coordinator/internal/access"
 	"drover.dev/drover/coordinator/internal/config"
@@ -97,40 +92,6 @@ func (o *Options) connect() (*rest.Config, kubernetes.Interface, error) {
 	return admin, clientset, nil
 }
 
-// contents lists a directory, less what a file system of its own starts with.
-func contents(dir config.Dir) ([]fs.DirEntry, error) {
-	entries, err := os.ReadDir(string(dir))
-	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "lost+found" }), err
-}
-
-// fill names the new member and runs write on its empty directory, which is left empty if that fails.
-func (o *Options) fill(write func() error) error {
-	if entries, err := contents(o.Dir); len(entries) > 0 {
-		return fmt.Errorf("%s is not empty, and may hold the keys to running machines: use another --data-dir", o.Dir)
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := o.resolveAddresses(); err != nil {
-		return err
-	}
-	o.Member, o.Group = api.MemberID(records.RandomID(8)), newGroup()
-	if err := os.MkdirAll(string(o.Dir), 0o700); err != nil {
-		return err
-	}
-	// A directory that a kubelet or an operator has made is open to all.
-	err := os.Chmod(string(o.Dir), 0o700)
-	if err == nil {
-		err = write()
-	}
-	if err != nil {
-		leftovers, _ := contents(o.Dir)
-		for _, entry := range leftovers {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(string(o.Dir), entry.Name())))
-		}
-	}
-	return err
-}
-
 func newGroup() peer.Group { return peer.Group(records.RandomID(12)) }
 
 func (o *Options) resolveAddresses() error {
@@ -177,30 +138,4 @@ func Seed(ctx context.Context, s *store.Store, key *seal.Key, cluster *records.C
 		return errors.Join(err, pki.Create(tx, key, time.Now()))
 	})
 	return token, err
-}
-
-// create makes the store of a group of one, has seed make it usable, and writes the files beside it.
-func (o *Options) create(ctx context.Context, key *seal.Key, kubeconfig []byte, from *store.State, seed func(*store.Store) (client.Config, error)) (err error) {
-	if err := store.Create(o.Dir.Store(o.Config, nil), from); err != nil {
-		return err
-	}
-	s, err := store.Open(o.Dir.Store(o.Config, nil))
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.Close()) }()
-	if err := s.CatchUp(ctx); err != nil {
-		return err
-	}
-	admin, err := seed(s)
-	if err != nil {
-		return err
-	}
-	data, err := yaml.Marshal(admin)
-	return errors.Join(err, o.Dir.Write(config.AdminFile, data), o.Dir.Write(config.CACert, []byte(admin.CA)), o.save(key, kubeconfig))
-}
-
-// save writes config.yaml last, because the service starts once that is there.
-func (o *Options) save(key *seal.Key, kubeconfig []byte) error {
-	return errors.Join(o.Dir.Write(config.SealKey, key.Text()), o.Dir.Write(config.Kubeconfig, kubeconfig), o.Dir.Save(o.Config))
 }

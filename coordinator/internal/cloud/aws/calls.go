@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -119,12 +118,7 @@ func unlessGone(err error) error {
 }
 
 // classify adds what a refusal means for the caller.
-func classify(err error) error {
-	if meaning := meaningOf(err); meaning != nil {
-		return fmt.Errorf("%w: %w", meaning, err)
-	}
-	return err
-}
+func classify(err error) error { return cloud.Meaning(meaningOf(err), err) }
 
 func meaningOf(err error) error {
 	code := codeOf(err)

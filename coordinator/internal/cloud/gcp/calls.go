@@ -3,7 +3,6 @@ package gcp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"path"
 	"slices"
@@ -93,12 +92,7 @@ var statuses = map[int]error{
 }
 
 // classify adds what a refusal means for the caller.
-func classify(err error) error {
-	if meaning := meaningOf(err); meaning != nil {
-		return fmt.Errorf("%w: %w", meaning, err)
-	}
-	return err
-}
+func classify(err error) error { return cloud.Meaning(meaningOf(err), err) }
 
 func meaningOf(err error) error {
 	if token, ok := errors.AsType[*oauth2.RetrieveError](err); ok && statuses[token.Response.StatusCode] != nil {

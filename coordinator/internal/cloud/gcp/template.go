@@ -90,14 +90,12 @@ func (d *Driver) Check(ctx context.Context, fleet *api.Fleet) error {
 	for i, tag := range t.SecurityGroups {
 		f.Refuse(len(validation.IsDNS1035Label(tag)) > 0, fmt.Sprintf("securityGroups[%d]", i), "on GCP this is a network tag: use lower-case letters, digits and dashes")
 	}
-	var offers []api.Offer
+	offers, err := cloud.OffersFor(ctx, d, fleet)
+	if err != nil {
+		return err
+	}
 	var used []string
 	for _, region := range fleet.Spec.Regions {
-		sold, err := d.Offers(ctx, region, cloud.NeedsOf(fleet))
-		if err != nil {
-			return err
-		}
-		offers = append(offers, sold...)
 		if subnet, err := d.subnetIn(ctx, region, t.Subnets); f.Note("spec.template.subnets", err) {
 			used = append(used, subnet.Name)
 		}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"strconv"
@@ -124,8 +123,8 @@ var meanings = map[hcloud.ErrorCode]error{
 
 // classify adds what a refusal means for the caller.
 func classify(err error) error {
-	if refusal, ok := errors.AsType[hcloud.Error](err); ok && meanings[refusal.Code] != nil {
-		return fmt.Errorf("%w: %w", meanings[refusal.Code], err)
+	if refusal, ok := errors.AsType[hcloud.Error](err); ok {
+		return cloud.Meaning(meanings[refusal.Code], err)
 	}
 	return err
 }

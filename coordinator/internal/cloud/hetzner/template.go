@@ -103,13 +103,9 @@ func (d *Driver) Check(ctx context.Context, fleet *api.Fleet) error {
 	f.Refuse(t.InstanceProfile != "", "instanceProfile", "only AWS has these: leave this out")
 	f.Refuse(t.ServiceAccount != "", "serviceAccount", "only GCP has these: leave this out")
 	f.Refuse(t.MetadataAccess == api.MetadataForHost, "metadataAccess", "Hetzner cannot keep pods from its metadata service: leave this out, and use a NetworkPolicy")
-	var offers []api.Offer
-	for _, region := range fleet.Spec.Regions {
-		sold, err := d.Offers(ctx, region, cloud.NeedsOf(fleet))
-		if err != nil {
-			return err
-		}
-		offers = append(offers, sold...)
+	offers, err := cloud.OffersFor(ctx, d, fleet)
+	if err != nil {
+		return err
 	}
 	for _, arch := range cloud.Architectures(fleet, offers) {
 		_, err := d.image(ctx, t.Image, arch)
