@@ -137,7 +137,11 @@ func deleteFleet(ctx context.Context, c *call) error {
 		return err
 	}
 	if len(loss.Machines) > 0 {
-		c.say("%s will be deleted with their disks, and %s evicted.", show.Count(len(loss.Machines), "machine"), show.Count(loss.Pods, "pod"))
+		disks := "their disks"
+		if len(loss.Machines) == 1 {
+			disks = "its disk"
+		}
+		c.say("%s will be deleted with %s, and %s evicted.", show.Count(len(loss.Machines), "machine"), disks, show.Count(loss.Pods, "pod"))
 	}
 	if len(loss.Suspended) > 0 {
 		c.say("The snapshots of %s will be deleted: %s", show.Count(len(loss.Suspended), "suspended machine"), show.Join(loss.Suspended))

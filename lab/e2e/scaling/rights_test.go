@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -55,7 +56,10 @@ func TestTheCoordinatorMayWriteOnlyWhatItNeeds(t *testing.T) {
 	labtest.Eventually(t, 15*time.Second, func() error {
 		for what, err := range map[string]error{
 			"step a pod down": patch("opted", stepDown), "keep the webhook": patchWebhook("timeoutSeconds", "1"),
-			"give it its label back": patch("opted", `{"metadata": {"labels": {"pod-template-hash": "i"}, "annotations": {"drover.dev/successor-ready": "true"}}}`),
+			"evict any pod": pods.EvictV1(t.Context(), &policyv1.Eviction{
+				ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "plain"}, DeleteOptions: &metav1.DeleteOptions{DryRun: dryRun},
+			}),
+			"give a pod its label back": patch("opted", `{"metadata": {"labels": {"pod-template-hash": "i"}, "annotations": {"drover.dev/successor-ready": "true"}}}`),
 		} {
 			if err != nil {
 				return fmt.Errorf("it may not %s: %w", what, err)
