@@ -4,6 +4,7 @@ package main
 import (
 	"errors"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +26,10 @@ func main() {
 	root.AddCommand(initCommand(&dir), joinCommand(&dir), restoreCommand(&dir), recoverCommand(&dir), adminConfigCommand(&dir), &cobra.Command{
 		Use: "run", Short: "Serve until stopped", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// Most of the heap is a cache that lives long, so Go's default would double it for little gain.
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(40)
+			}
 			stopped = serve.Run(cmd.Context(), dir)
 			return stopped
 		},

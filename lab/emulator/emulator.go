@@ -43,6 +43,8 @@ type Faults struct {
 	FailedDeletes int `json:"failedDeletes,omitempty"`
 	// Throttled is how many of the next calls are refused for their rate.
 	Throttled int `json:"throttled,omitempty"`
+	// NoRateLimit lifts the cloud's own limit on calls.
+	NoRateLimit bool `json:"noRateLimit,omitempty"`
 	// ListLag is how long lists leave out a new server.
 	ListLag    time.Duration `json:"listLag,omitempty"`
 	CreateTime time.Duration `json:"createTime,omitempty"`
@@ -129,6 +131,7 @@ func (c *Cloud) Strikes(counter func(*Faults) *int) (struck bool) {
 
 // Call counts a call, and reports whether it is to be throttled. allowed is the verdict of the cloud's rate limit.
 func (c *Cloud) Call(allowed bool) (throttled bool) {
+	allowed = allowed || c.Faults().NoRateLimit
 	c.mu.Lock()
 	if c.stats.Calls++; !allowed {
 		c.stats.Throttled++

@@ -126,6 +126,8 @@ type Update struct {
 type Cursor struct {
 	Desired string `json:"desired"`
 	Peers   uint64 `json:"peers"`
+	// Digest sums up the peers, for a coordinator that has started since and does not remember Peers.
+	Digest uint64 `json:"digest,omitempty"`
 }
 
 // Report is what an agent says of its own machine.

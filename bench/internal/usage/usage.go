@@ -13,6 +13,8 @@ type Reading struct {
 	At               time.Time
 	CPUSeconds       float64
 	Memory, MostEver float64
+	// Written counts bytes, to sockets and to files.
+	Written float64
 }
 
 // Of reads a process.
@@ -23,8 +25,11 @@ func Of(pid int) (Reading, error) {
 	}
 	stat, statErr := process.Stat()
 	status, statusErr := process.NewStatus()
-	return Reading{At: time.Now(), CPUSeconds: stat.CPUTime(), Memory: float64(status.VmRSS) / (1 << 20), MostEver: float64(status.VmHWM) / (1 << 20)},
-		errors.Join(statErr, statusErr)
+	traffic, trafficErr := process.IO()
+	return Reading{
+		At: time.Now(), CPUSeconds: stat.CPUTime(), Written: float64(traffic.WChar),
+		Memory: float64(status.VmRSS) / (1 << 20), MostEver: float64(status.VmHWM) / (1 << 20),
+	}, errors.Join(statErr, statusErr, trafficErr)
 }
 
 // CoresSince returns how many cores were in use, on average, after an earlier reading.

@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"strconv"
@@ -11,7 +12,6 @@ import (
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/coordinator/internal/upgrade"
-	"drover.dev/drover/coordinator/internal/web"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/certs"
@@ -35,45 +35,46 @@ func (s *Service) desiredOf(state *store.State, m *api.Machine) (desired *agenta
 	return desired, nil
 }
 
-func (s *Service) update(r *http.Request, since agentapi.Cursor) (update agentapi.Update, err error) {
+// changedDesired returns the caller's Desired, or nil if it is the one with the given hash, and its hash.
+func (s *Service) changedDesired(r *http.Request, known string) (*agentapi.Desired, string, error) {
 	state := s.Store.State()
 	m, err := caller(state, r)
 	if err != nil {
-		return update, err
+		return nil, "", err
 	}
 	desired, err := s.desiredOf(state, m)
 	if err != nil {
-		return update, err
+		return nil, "", err
 	}
 	encoded, err := json.Marshal(desired)
-	if update.Cursor.Desired = certs.Pin(encoded)[:16]; update.Cursor.Desired != since.Desired {
-		update.Desired = desired
+	if hash := certs.Pin(encoded)[:16]; hash != known {
+		return desired, hash, err
 	}
-	peers, next := s.Mesh.Since(m.Name, store.Revision(since.Peers))
-	update.Peers, update.Cursor.Peers = peers, uint64(next)
-	return update, err
+	return nil, known, err
 }
 
 func (s *Service) poll(w http.ResponseWriter, r *http.Request, m *api.Machine) error {
 	defer s.Presence.Polling(m.ID)()
-	changed, stop := wake.Listen(&s.WakeAll, &s.Mesh.PeersChanged, s.Mesh.MachineChanged(m.Name))
-	defer stop()
-	since := agentapi.Cursor{Desired: r.URL.Query().Get("desired")}
-	since.Peers, _ = strconv.ParseUint(r.URL.Query().Get("peers"), 10, 64) // a bad cursor gets everything
-	timeout := time.NewTimer(wait.Jitter(pollTime, 0.25))
-	defer timeout.Stop()
-	for expired := false; ; {
-		update, err := s.update(r, since)
-		if err != nil || expired || update.Desired != nil || !update.Peers.Empty() {
-			web.Reply(w, update, err)
-			return nil
+	own, stopOwn := wake.Listen(&s.WakeAll, s.Mesh.MachineChanged(m.Name))
+	defer stopOwn()
+	query := r.URL.Query()
+	since := agentapi.Cursor{Desired: query.Get("desired")}
+	// A bad cursor gets everything.
+	since.Peers, _ = strconv.ParseUint(query.Get("peers"), 10, 64)
+	since.Digest, _ = strconv.ParseUint(query.Get("digest"), 10, 64)
+	ctx, cancel := context.WithTimeout(r.Context(), wait.Jitter(pollTime, 0.25))
+	defer cancel()
+	for changed := true; ; {
+		desired, hash, err := s.changedDesired(r, since.Desired)
+		if err != nil {
+			return err
 		}
-		select {
-		case <-changed:
-		case <-timeout.C:
-			expired = true
-		case <-r.Context().Done():
+		if r.Context().Err() != nil {
 			return api.Errorf(http.StatusServiceUnavailable, "the coordinator is stopping")
 		}
+		if desired != nil || !changed {
+			return s.Mesh.Since(m.Name, since).Send(w, desired, hash)
+		}
+		changed = s.Mesh.Await(ctx, since, own)
 	}
 }

@@ -34,6 +34,9 @@ func (a *App) wireOperator() error {
 	a.open.Handle("GET /metrics", access.NewGuard(access.Config{
 		Store: a.Store, Key: a.Key, Next: metrics.Handler(), Effect: func(*http.Request) rest.Effect { return rest.Reads },
 	}))
+	a.open.Handle("GET /debug/pprof/", access.NewGuard(access.Config{
+		Store: a.Store, Key: a.Key, Next: telemetry.Profiles(), Effect: func(*http.Request) rest.Effect { return rest.ReadsSecrets },
+	}))
 	dashboard.Register(a.open)
 	a.leading = append(a.leading, summary.RecordCosts)
 	return nil

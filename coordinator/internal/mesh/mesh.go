@@ -3,9 +3,10 @@ package mesh
 
 import (
 	"context"
-	"reflect"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
 	"slices"
-	"sort"
 	"sync"
 	"time"
 
@@ -26,25 +27,40 @@ type change struct {
 
 // Mesh follows a store. Its cursor is the store's revision, so it means the same on every member.
 type Mesh struct {
-	// PeersChanged is notified when any peer has changed.
-	PeersChanged wake.Signal
+	peersChanged wake.Signal
 
 	store *store.Store
 
 	mu      sync.RWMutex
 	members map[api.MachineName]member
-	peers   map[api.MachineName]agentapi.Peer
+	peers   map[api.MachineName]*entry
 	signals map[api.MachineName]*wake.Signal
 	log     []change
 	// oldest and newest are the cursors between which the log is complete.
 	oldest, newest store.Revision
+	// digest sums up the peers. firstDigest is that at oldest, until the log is first cut.
+	digest, firstDigest uint64
+}
+
+// entry is a peer with its encoding, which thousands of agents are sent.
+type entry struct {
+	agentapi.Peer
+	encoded []byte
+}
+
+func (e *entry) digest() uint64 {
+	if e == nil {
+		return 0
+	}
+	sum := sha256.Sum256(e.encoded)
+	return binary.BigEndian.Uint64(sum[:])
 }
 
 // New returns the mesh of a store's present records.
 func New(s *store.Store) *Mesh {
-	m := &Mesh{store: s, peers: map[api.MachineName]agentapi.Peer{}, signals: map[api.MachineName]*wake.Signal{}}
+	m := &Mesh{store: s, peers: map[api.MachineName]*entry{}, signals: map[api.MachineName]*wake.Signal{}}
 	m.follow(s.State())
-	m.log, m.oldest = nil, m.newest
+	m.log, m.oldest, m.firstDigest = nil, m.newest, m.digest
 	return m
 }
 
@@ -73,10 +89,10 @@ func (m *Mesh) follow(s *store.State) {
 		}
 	}
 	if len(m.log) > logged {
-		m.PeersChanged.Notify()
+		m.peersChanged.Notify()
 	}
 	if excess := len(m.log) - history; excess > history {
-		m.oldest, m.log = m.log[excess-1].at, slices.Clone(m.log[excess:])
+		m.oldest, m.log, m.firstDigest = m.log[excess-1].at, slices.Clone(m.log[excess:]), 0
 	}
 }
 
@@ -84,12 +100,18 @@ func (m *Mesh) update(s *store.State, name api.MachineName) {
 	if signal := m.signals[name]; signal != nil {
 		signal.Notify()
 	}
-	peer, member := m.members[name].peer(records.ClusterOf(s).Network)
-	if reflect.DeepEqual(peer, m.peers[name]) {
+	var next *entry
+	if peer, member := m.members[name].peer(records.ClusterOf(s).Network); member {
+		next = &entry{Peer: peer}
+		next.encoded, _ = json.Marshal(peer) // it has nothing that can fail
+	}
+	difference := m.peers[name].digest() ^ next.digest()
+	if difference == 0 {
 		return
 	}
-	if delete(m.peers, name); member {
-		m.peers[name] = peer
+	m.digest ^= difference
+	if delete(m.peers, name); next != nil {
+		m.peers[name] = next
 	}
 	m.log = append(m.log, change{at: m.newest, name: name})
 }
@@ -108,30 +130,8 @@ func (m *Mesh) MachineChanged(name api.MachineName) *wake.Signal {
 func (m *Mesh) Peer(name api.MachineName) agentapi.Peer {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return m.peers[name]
-}
-
-// Since returns how a machine's peers have changed after a cursor, and the next cursor.
-func (m *Mesh) Since(self api.MachineName, cursor store.Revision) (changes agentapi.PeerChanges, next store.Revision) {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	var names []api.MachineName
-	if changes.Reset = cursor == 0 || cursor < m.oldest || cursor > m.newest; changes.Reset {
-		for name := range m.peers {
-			names = append(names, name)
-		}
-	} else {
-		for _, c := range m.log[sort.Search(len(m.log), func(i int) bool { return m.log[i].at > cursor }):] {
-			names = append(names, c.name)
-		}
+	if e := m.peers[name]; e != nil {
+		return e.Peer
 	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if peer, member := m.peers[name]; !member {
-			changes.Removed = append(changes.Removed, name)
-		} else if name != self {
-			changes.Changed = append(changes.Changed, peer)
-		}
-	}
-	return changes, m.newest
+	return agentapi.Peer{}
 }

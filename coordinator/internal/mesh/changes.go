@@ -1,0 +1,133 @@
+package mesh
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"sort"
+	"time"
+
+	"drover.dev/drover/coordinator/internal/store"
+	"drover.dev/drover/pkg/agentapi"
+	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/wake"
+)
+
+// restPerPeer spaces the news that one agent gets of the others, so that all together get at most 2,000 replies a
+// second however fast machines come and go.
+const restPerPeer = 500 * time.Microsecond
+
+// Changes is how the peers have changed after a cursor.
+type Changes struct {
+	reset   bool
+	changed []*entry
+	removed []api.MachineName
+	next    agentapi.Cursor
+}
+
+// after returns the part of the log that an agent has missed, unless it does not reach back that far.
+func (m *Mesh) after(since agentapi.Cursor) (missed []change, known bool) {
+	switch at := store.Revision(since.Peers); {
+	case at >= m.oldest && at <= m.newest && at != 0:
+		return m.log[sort.Search(len(m.log), func(i int) bool { return m.log[i].at > at }):], true
+	case since.Digest == 0:
+		return nil, false
+	case since.Digest == m.digest:
+		return nil, true
+	}
+	return m.log, since.Digest == m.firstDigest
+}
+
+// catchUp keeps a new leader, whose mesh may be a step behind its predecessor's, from sending everybody everything.
+func (m *Mesh) catchUp(since agentapi.Cursor) {
+	m.mu.RLock()
+	behind := store.Revision(since.Peers) > m.newest
+	m.mu.RUnlock()
+	if behind {
+		m.follow(m.store.State())
+	}
+}
+
+// Await waits until there is news of the peers, or ctx ends. It returns true instead if own receives first.
+func (m *Mesh) Await(ctx context.Context, since agentapi.Cursor, own <-chan struct{}) bool {
+	m.catchUp(since)
+	m.mu.RLock()
+	rested := time.After(time.Duration(len(m.peers)) * restPerPeer)
+	m.mu.RUnlock()
+	var changed <-chan struct{}
+	for {
+		select {
+		case <-own:
+			return true
+		case <-ctx.Done():
+			return false
+		case <-changed:
+		case <-rested:
+			var stop func()
+			changed, stop = wake.Listen(&m.peersChanged)
+			defer stop() //nolint:gocritic // rested fires once
+		}
+		m.mu.RLock()
+		missed, known := m.after(since)
+		m.mu.RUnlock()
+		if !known || len(missed) > 0 {
+			return false
+		}
+	}
+}
+
+// Since returns how a machine's peers have changed after a cursor.
+func (m *Mesh) Since(self api.MachineName, since agentapi.Cursor) Changes {
+	m.catchUp(since)
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	missed, known := m.after(since)
+	c := Changes{reset: !known, next: agentapi.Cursor{Peers: uint64(m.newest), Digest: m.digest}}
+	var names []api.MachineName
+	if known {
+		for _, change := range missed {
+			names = append(names, change.name)
+		}
+	} else {
+		names = slices.Collect(maps.Keys(m.peers))
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if peer := m.peers[name]; peer == nil {
+			c.removed = append(c.removed, name)
+		} else if name != self {
+			c.changed = append(c.changed, peer)
+		}
+	}
+	return c
+}
+
+// Send writes an agentapi.Update. It streams the peers, as a copy of a large list for each agent would fill the memory.
+func (c Changes) Send(w http.ResponseWriter, desired *agentapi.Desired, hash string) error {
+	c.next.Desired = hash
+	rest, err := json.Marshal(agentapi.Update{Cursor: c.next, Desired: desired, Peers: agentapi.PeerChanges{Reset: c.reset, Removed: c.removed}})
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	if len(c.changed) == 0 {
+		_, _ = w.Write(rest) // the agent has hung up
+		return nil
+	}
+	// The peers come last, so their list goes before the two closing braces.
+	out, open := bufio.NewWriterSize(w, min(len(rest)+512*len(c.changed), 16<<10)), rest[:len(rest)-2]
+	if _, _ = out.Write(open); open[len(open)-1] != '{' {
+		_ = out.WriteByte(',')
+	}
+	for i, peer := range c.changed {
+		_, _ = out.WriteString([]string{`"changed":[`, ","}[min(i, 1)])
+		_, _ = out.Write(peer.encoded)
+	}
+	_, _ = fmt.Fprint(out, "]}}")
+	_ = out.Flush() // likewise
+	return nil
+}
