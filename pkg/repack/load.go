@@ -13,9 +13,9 @@ import (
 type amounts [3]float64
 
 func (a *amounts) add(list corev1.ResourceList, times float64) {
-	gpus := list[api.ResourceGPU]
-	a[0] += times * float64(list.Cpu().MilliValue()) / 1000
-	a[1] += times * float64(list.Memory().Value()) / (1 << 20)
+	cpu, memory, gpus := list[corev1.ResourceCPU], list[corev1.ResourceMemory], list[api.ResourceGPU]
+	a[0] += times * float64(cpu.MilliValue()) / 1000
+	a[1] += times * float64(memory.Value()) / (1 << 20)
 	a[2] += times * float64(gpus.Value())
 }
 

@@ -201,6 +201,12 @@ func (s *search) attempt(group []*Machine) *Step {
 	if why == "" && (len(swap.New) == 0 || !needless && len(group)+len(swap.Later) > few) {
 		return swap
 	}
+	// A merge takes two more plans, so a large group first shows on a few of its machines that one would do.
+	if why == "" && len(group) > 2*few {
+		if sample := s.merge(group[:few]); sample == nil || !s.worthKeeping(sample) {
+			return swap
+		}
+	}
 	if merge := s.merge(group); merge != nil && (why != "" || s.worthKeeping(merge)) {
 		return merge
 	}
