@@ -1,15 +1,30 @@
-.PHONY: bench bench-create bench-dashboard bench-boot
+.PHONY: bench bench-versus bench-settle bench-limits bench-width bench-boot bin/karpenter-kwok
 
-bench:: bench-create bench-dashboard
+bench:: bench-versus bench-settle bench-limits bench-width
 ifeq ($(shell id -u),0)
 bench:: bench-boot
 endif
 
-bench-create: build
-	go run ./bench/spine create --rounds 21
+VERSUS = go run ./bench/versus $(if $(DATA),--data $(DATA))
+
+bin/karpenter-kwok:
+	go -C bench/karpenter build -o $(CURDIR)/$@ sigs.k8s.io/karpenter/kwok
+
+# This takes about an hour and a half, half of it for the trace.
+bench-versus: build bin/karpenter-kwok
+	$(VERSUS) lone
+	$(VERSUS) burst
+	$(VERSUS) footprint --contenders drover,karpenter
+	$(if $(DATA),$(VERSUS) trace,@echo "Left out, because it needs DATA: the trace")
+
+bench-settle: build
+	set -e; for seed in 1 2 3; do $(VERSUS) burst --contenders drover --seed $$seed $(if $(DATA),--workload mix-1000-s$$seed); done
+
+bench-limits: build
+	go run ./bench/scale limits
 
 bench-boot: deb
 	go run ./bench/spine boot
 
-bench-dashboard: build
-	go run ./bench/dashboard
+bench-width: build provider
+	go run ./bench/scale width

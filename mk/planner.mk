@@ -12,3 +12,4 @@ bench-planning: bin/bench-karpenter
 	$(if $(DATA),$(PLANNING) baseline,@echo "Left out, because it needs DATA: the comparison with recorded results")
 	$(PLANNING) race --karpenter $< $(if $(SEED),--seed $(SEED))
 	$(PLANNING) live
+	$(PLANNING) moves

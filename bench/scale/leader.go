@@ -14,7 +14,6 @@ import (
 
 	"drover.dev/drover/bench/internal/usage"
 	"drover.dev/drover/lab/remote"
-	"drover.dev/drover/pkg/transport"
 	"drover.dev/drover/pkg/wake"
 )
 
@@ -26,14 +25,8 @@ func (b *bench) leader(ctx context.Context) (usage.Reading, error) {
 	return usage.Of(pid)
 }
 
-// fetch reads a page that only the leader serves.
 func (b *bench) fetch(ctx context.Context, path string) ([]byte, error) {
-	t, err := transport.New(transport.Config{Servers: b.Drover.Servers, CA: []byte(b.Drover.CA), Token: b.Drover.Token})
-	if err != nil {
-		return nil, err
-	}
-	defer t.Close()
-	body, err := t.Open(ctx, http.MethodGet, path, nil)
+	body, err := b.api.Open(ctx, http.MethodGet, path, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Command scale holds the coordinator to Kubernetes' own limits: 5,000 machines and 150,000 pods.
+// Command scale measures the coordinator and its interfaces in large clusters, up to Kubernetes' own limits.
 //
 // Two cores cannot carry a real API server of that size, so the cluster is a stand-in with no scheduler. The
 // coordinators are real processes, and each agent has a connection of its own.
@@ -18,6 +18,7 @@ import (
 	"drover.dev/drover/lab/remote"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/command"
+	"drover.dev/drover/pkg/transport"
 	"drover.dev/drover/pkg/wake"
 )
 
@@ -26,22 +27,38 @@ type bench struct {
 	machines, podsEach, members int
 	profiles                    string
 	start                       time.Time
+	api                         *transport.Transport
+	// filled holds the machines that have their pods, and lastPod names a pod that runs.
+	filled  map[api.MachineName]bool
+	lastPod string
 }
 
 func main() {
-	b := &bench{start: time.Now()}
-	root := &cobra.Command{Use: "scale", RunE: func(cmd *cobra.Command, _ []string) error {
-		return labtest.With(cmd.Context(), remote.Options{Simulated: true, StandIn: true, Coordinators: b.members}, func(lab *labtest.Lab) error {
-			b.Lab = lab
-			ctx, cancel := context.WithTimeout(cmd.Context(), 30*time.Minute)
-			defer cancel()
-			return b.run(ctx)
-		})
-	}}
-	root.Flags().IntVar(&b.machines, "machines", 5000, "how many machines")
-	root.Flags().IntVar(&b.podsEach, "pods-each", 30, "how many pods on each")
-	root.Flags().IntVar(&b.members, "members", 3, "how many coordinators; with one, it is restarted where a leader would be replaced")
-	root.Flags().StringVar(&b.profiles, "profiles", "", "a directory for the leader's profiles")
+	b := &bench{start: time.Now(), podsEach: 30, filled: map[api.MachineName]bool{}}
+	root := &cobra.Command{Use: "scale"}
+	add := func(use, short string, members *int, run func(context.Context) error) *cobra.Command {
+		cmd := &cobra.Command{Use: use, Short: short, RunE: func(cmd *cobra.Command, _ []string) error {
+			return labtest.With(cmd.Context(), remote.Options{Simulated: true, StandIn: true, Coordinators: *members}, func(lab *labtest.Lab) (err error) {
+				ctx, cancel := context.WithTimeout(cmd.Context(), 30*time.Minute)
+				defer cancel()
+				b.Lab = lab
+				if b.api, err = transport.New(transport.Config{Servers: lab.Drover.Servers, CA: []byte(lab.Drover.CA), Token: lab.Drover.Token}); err != nil {
+					return err
+				}
+				if _, err := remote.Inject.Call(ctx, lab.Lab, remote.Injection{Cloud: api.Hetzner, Faults: emulator.Faults{NoRateLimit: true}}); err != nil {
+					return err
+				}
+				return run(ctx)
+			})
+		}}
+		root.AddCommand(cmd)
+		return cmd
+	}
+	add("width", "Time every feature at 10 and at 1,000 machines", new(1), b.width)
+	flags := add("limits", "Measure the coordinator at 5,000 machines and 150,000 pods", &b.members, b.limits).Flags()
+	flags.IntVar(&b.machines, "machines", 5000, "how many machines")
+	flags.IntVar(&b.members, "members", 3, "how many coordinators; with one, it is restarted where a leader would be replaced")
+	root.PersistentFlags().StringVar(&b.profiles, "profiles", "", "a directory for the leader's profiles")
 	os.Exit(command.Run(root))
 }
 
@@ -49,10 +66,7 @@ func (b *bench) say(format string, args ...any) {
 	fmt.Printf("%4.0f s  %s\n", time.Since(b.start).Seconds(), fmt.Sprintf(format, args...))
 }
 
-func (b *bench) run(ctx context.Context) error {
-	if _, err := remote.Inject.Call(ctx, b.Lab.Lab, remote.Injection{Cloud: api.Hetzner, Faults: emulator.Faults{NoRateLimit: true}}); err != nil {
-		return err
-	}
+func (b *bench) limits(ctx context.Context) error {
 	for _, count := range []int{b.machines / 4, b.machines / 2, b.machines} {
 		if err := b.trafficPerJoin(ctx, count); err != nil {
 			return err
@@ -66,14 +80,20 @@ func (b *bench) run(ctx context.Context) error {
 	return nil
 }
 
+func (b *bench) editFleet(ctx context.Context, edit func(*api.FleetSpec)) error {
+	fleet, err := b.Client.Fleet(ctx, api.FleetName(api.Hetzner))
+	if err == nil {
+		edit(&fleet.Spec)
+		_, err = b.Client.ApplyFleet(ctx, fleet)
+	}
+	return err
+}
+
 // grow raises the Fleet's minimum, and waits for the machines.
 func (b *bench) grow(ctx context.Context, count int) error {
-	fleet, err := b.Client.Fleet(ctx, api.FleetName(api.Hetzner))
-	if err != nil {
-		return err
-	}
-	fleet.Spec.Size.Min, fleet.Spec.InstanceTypes, fleet.Spec.ScaleDown = &count, []api.InstanceType{"cx43"}, api.ScaleDown{}
-	if _, err := b.Client.ApplyFleet(ctx, fleet); err != nil {
+	if err := b.editFleet(ctx, func(spec *api.FleetSpec) {
+		spec.Size.Min, spec.InstanceTypes, spec.ScaleDown = &count, []api.InstanceType{"cx43"}, api.ScaleDown{}
+	}); err != nil {
 		return err
 	}
 	for ready := 0; ready < count; {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -53,6 +54,10 @@ func (b *bench) fill(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	machines = slices.DeleteFunc(machines, func(m api.Machine) bool { return b.filled[m.Name] })
+	for _, m := range machines {
+		b.filled[m.Name] = true
+	}
 	calls, calling := errgroup.WithContext(ctx)
 	calls.SetLimit(8)
 	for i := range len(machines) * b.podsEach {
@@ -65,7 +70,7 @@ func (b *bench) fill(ctx context.Context) error {
 	}
 	// Its pod comes last in the watch, so the coordinator has read all the others by then.
 	_, err = b.scaleUp(ctx)
-	b.say("%d pods run", len(machines)*b.podsEach)
+	b.say("%d more pods run", len(machines)*b.podsEach)
 	return err
 }
 
@@ -83,6 +88,7 @@ func (b *bench) scaleUp(ctx context.Context) (time.Duration, error) {
 	if err := errors.Join(err, serversErr); err != nil {
 		return 0, err
 	}
+	b.lastPod = pod.Name
 	for _, server := range servers {
 		if server.Name == pod.Spec.NodeName {
 			return server.Created.Sub(start).Round(time.Millisecond), nil

@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -54,25 +57,38 @@ func (s burst) run(ctx context.Context, h *heat) error {
 }
 
 // halve removes a random half of the pods. The same seed takes as many from each service for every contender.
+//
+// It does the controllers' work for them, which at 20 pods a second would take longer than the scaled timers.
 func (s burst) halve(ctx context.Context, h *heat) (inputs.Workload, error) {
 	pods, left := h.pods.where(placed), slices.Clone(s.workload)
 	slices.SortFunc(pods, func(a, b life) int { return cmp.Or(cmp.Compare(a.app, b.app), cmp.Compare(a.name, b.name)) })
-	gone := map[string]int{}
-	for _, i := range rand.New(rand.NewPCG(s.seed, 1)).Perm(len(pods))[:len(pods)/2] { //nolint:gosec // no secret
-		gone[pods[i].app]++
-		first := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"-1"}}}`, corev1.PodDeletionCost)
-		if _, err := h.lab.Kube.CoreV1().Pods(metav1.NamespaceDefault).Patch(ctx, pods[i].name, types.MergePatchType, first, metav1.PatchOptions{}); err != nil {
-			return nil, err
-		}
+	rand.New(rand.NewPCG(s.seed, 1)).Shuffle(len(pods), reflect.Swapper(pods)) //nolint:gosec // no secret
+	pods = pods[:len(pods)/2]
+	core, apps := h.lab.Kube.CoreV1().Pods(metav1.NamespaceDefault), h.lab.Kube.AppsV1()
+	err := inParallel(ctx, len(pods), func(ctx context.Context, i int) error {
+		_, err := core.Patch(ctx, pods[i].name, types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"-1"}}}`, corev1.PodDeletionCost), metav1.PatchOptions{})
+		return err
+	})
+	sets, listErr := apps.ReplicaSets(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{})
+	if err := errors.Join(err, listErr); err != nil {
+		return nil, err
 	}
 	for i := range left {
-		left[i].Replicas -= gone[appName(i)]
+		left[i].Replicas -= len(slices.DeleteFunc(slices.Clone(pods), func(l life) bool { return l.app != appName(i) }))
 		scale := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, left[i].Replicas)
-		if _, err := h.lab.Kube.AppsV1().Deployments(metav1.NamespaceDefault).Patch(ctx, appName(i), types.MergePatchType, scale, metav1.PatchOptions{}); err != nil {
+		set := sets.Items[slices.IndexFunc(sets.Items, func(set appsv1.ReplicaSet) bool { return set.Labels["app"] == appName(i) })]
+		_, deploymentErr := apps.Deployments(set.Namespace).Patch(ctx, appName(i), types.MergePatchType, scale, metav1.PatchOptions{})
+		_, setErr := apps.ReplicaSets(set.Namespace).Patch(ctx, set.Name, types.MergePatchType, scale, metav1.PatchOptions{})
+		if err := errors.Join(deploymentErr, setErr); err != nil {
 			return nil, err
 		}
 	}
-	return left, nil
+	return left, inParallel(ctx, len(pods), func(ctx context.Context, i int) error {
+		if err := core.Delete(ctx, pods[i].name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+			return err
+		}
+		return nil
+	})
 }
 
 // settle waits until every pod has a node and the contender has made no move for longer than it ever pauses.

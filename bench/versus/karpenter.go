@@ -106,8 +106,8 @@ func (k *karpenter) machines(context.Context) (all []machine, _ error) {
 
 func (k *karpenter) pid(context.Context) (int, error) { return k.process.Pid, nil }
 
-// patience covers its 10 s between looks and 15 s of validation, twice.
-func (*karpenter) patience() time.Duration { return 50 * time.Second }
+// patience covers its 10 s between looks and 15 s of validation three times, as a move may fail that validation.
+func (*karpenter) patience() time.Duration { return 80 * time.Second }
 
 // kwokTypes writes a pool as the provider reads it, so that each type is left with the same room as Drover's.
 func kwokTypes(pool inputs.Pool) ([]byte, error) {
