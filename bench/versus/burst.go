@@ -46,14 +46,14 @@ func (s burst) run(ctx context.Context, h *heat) error {
 	if err := h.awaitPlaced(ctx, len(s.workload.Pods())); err != nil {
 		return err
 	}
-	if err := errors.Join(s.report(ctx, h, "burst, all placed", s.workload, start, time.Now()), s.settle(ctx, h, "burst, settled", s.workload, start)); err != nil {
+	if err := errors.Join(s.report(ctx, h, "burst, all placed", s.workload, start, time.Now()), s.settle(ctx, h, "burst", s.workload, start, 3*time.Minute)); err != nil {
 		return err
 	}
 	left, err := s.halve(ctx, h)
 	if err != nil {
 		return err
 	}
-	return s.settle(ctx, h, "halved, settled", left, time.Now())
+	return s.settle(ctx, h, "halved", left, time.Now(), 8*time.Minute)
 }
 
 // halve removes a random half of the pods. The same seed takes as many from each service for every contender.
@@ -91,22 +91,26 @@ func (s burst) halve(ctx context.Context, h *heat) (inputs.Workload, error) {
 	})
 }
 
-// settle waits until every pod has a node and the contender has made no move for longer than it ever pauses.
-func (s burst) settle(ctx context.Context, h *heat, title string, w inputs.Workload, start time.Time) error {
+// settle waits until every pod has a node and the contender has made no move for longer than it ever pauses, or
+// until its time is up.
+func (s burst) settle(ctx context.Context, h *heat, title string, w inputs.Workload, start time.Time, within time.Duration) error {
 	type outward struct{ machines, evictions, pods int }
 	var last outward
-	changed, wanted := time.Now(), len(w.Pods())
+	changed, wanted, end := time.Now(), len(w.Pods()), time.Now().Add(within)
+	var settled bool
 	err := until(ctx, 250*time.Millisecond, func() (bool, error) {
 		machines, err := h.machines(ctx)
 		if now := (outward{len(machines), len(h.pods.where(evicted)), len(h.pods.where(placed))}); now != last || now.pods != wanted {
 			last, changed = now, time.Now()
 		}
-		return time.Since(changed) > h.patience(), err
+		// A reading in the middle of a swap would count the old machine and the new.
+		settled = time.Since(changed) > h.patience()
+		return settled || time.Now().After(end) && time.Since(changed) > 4*time.Second, err
 	})
 	if err != nil {
 		return err
 	}
-	return s.report(ctx, h, title, w, start, changed)
+	return s.report(ctx, h, title+map[bool]string{true: ", settled", false: ", not settled"}[settled], w, start, changed)
 }
 
 func (s burst) report(ctx context.Context, h *heat, title string, w inputs.Workload, start, end time.Time) error {
@@ -121,7 +125,7 @@ func (s burst) report(ctx context.Context, h *heat, title string, w inputs.Workl
 		return !slices.ContainsFunc(evictions, func(before life) bool { return before.end.Before(l.made) })
 	})
 	plan := planner.Solve(planner.Input{Pods: w.Pods(), Pools: []planner.Pool{{Offers: s.pool}}, Scheduling: inputs.Scheduling})
-	h.report("%-18s after %3.0f s: %.3f an hour on %d machines, %+.2f%% over the bound, %+.2f%% over a fresh plan; %d evictions, %d of pods moved before",
+	h.report("%-19s after %3.0f s: %.3f an hour on %d machines, %+.2f%% over the bound, %+.2f%% over a fresh plan; %d evictions, %d of pods moved before",
 		title, end.Sub(start).Seconds(), bill, len(machines), 100*(bill/inputs.LowerBound(w, s.pool)-1), 100*(bill/plan.HourlyCost().Float()-1), len(evictions), len(again))
 	return errors.Join(err, h.checkRoom(ctx, w))
 }

@@ -37,4 +37,6 @@ func (d drover) pid(ctx context.Context) (int, error) {
 	return remote.ProcessID.Call(ctx, d.lab.Lab, 0)
 }
 
+func (drover) sound() error { return nil }
+
 func (drover) patience() time.Duration { return 2*idleTime + 5*time.Second }

@@ -8,8 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,14 +30,18 @@ kubectl create -f "$module/pkg/apis/crds" -f "$module/kwok/apis/crds"
 kubectl wait --for condition=established crd --all`
 	nodeClass = `{"apiVersion": "karpenter.kwok.sh/v1alpha1", "kind": "KWOKNodeClass", "metadata": {"name": "default"}, "spec": {"nodeRegistrationDelay": %q}}`
 	nodePool  = `{"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": %q}, "spec": {%s "template": {"spec": {
-		"nodeClassRef": {"group": "karpenter.kwok.sh", "kind": "KWOKNodeClass", "name": "default"}, "requirements": [%s]}}}}`
+		"nodeClassRef": {"group": "karpenter.kwok.sh", "kind": "KWOKNodeClass", "name": "default"}, "requirements": [
+		{"key": "karpenter.sh/capacity-type", "operator": "In", "values": ["on-demand"]}%s]}}}}`
 	anyNumberAtOnce = `"disruption": {"consolidateAfter": "0s", "budgets": [{"nodes": "100%"}]},`
-	fewerCPUs       = `{"key": "karpenter.kwok.sh/instance-cpu", "operator": "Lt", "values": ["%d"]}`
+	fewerCPUs       = `, {"key": "karpenter.kwok.sh/instance-cpu", "operator": "Lt", "values": ["%d"]}`
 )
+
+var stuck = regexp.MustCompile(`.*Observed a panic.*`)
 
 // karpenter is upstream's program with the kwok provider, unchanged.
 type karpenter struct {
 	process *os.Process
+	log     string
 	mu      sync.Mutex
 	nodes   map[string]machine
 }
@@ -64,7 +70,7 @@ func startKarpenter(ctx context.Context, lab *labtest.Lab, s scenario, tuned boo
 		return nil, fmt.Errorf("%w: run `make bin/karpenter-kwok` first", err)
 	}
 	go func() { _ = cmd.Wait() }()
-	k := &karpenter{process: cmd.Process, nodes: map[string]machine{}}
+	k := &karpenter{process: cmd.Process, log: log.Name(), nodes: map[string]machine{}}
 	_, err := lab.Try("kubectl create -f -; kubectl wait --for condition=ready nodepool --all", fmt.Sprintf(nodeClass, bootTime)+objects)
 	return k, errors.Join(err, k.watch(ctx, lab, s.pool))
 }
@@ -102,6 +108,15 @@ func (k *karpenter) machines(context.Context) (all []machine, _ error) {
 		all = append(all, m)
 	}
 	return all, nil
+}
+
+// sound keeps a Karpenter that the benchmark has broken from passing for one that has settled.
+func (k *karpenter) sound() error {
+	log, err := os.ReadFile(k.log)
+	if line := stuck.Find(log); line != nil {
+		return fmt.Errorf("karpenter is stuck: %.500s", line)
+	}
+	return errors.Join(err, k.process.Signal(syscall.Signal(0)))
 }
 
 func (k *karpenter) pid(context.Context) (int, error) { return k.process.Pid, nil }

@@ -28,6 +28,7 @@ type contender interface {
 	// machines returns what it has bought, as far as can be seen.
 	machines(context.Context) ([]machine, error)
 	pid(context.Context) (int, error)
+	sound() error
 	// patience is how long it may go without a move while it still has one to make.
 	patience() time.Duration
 }
@@ -129,6 +130,6 @@ func (s scenario) runFor(ctx context.Context, name string) error {
 		if h.pods, err = watchPods(ctx, lab.Kube); err != nil {
 			return err
 		}
-		return s.run(ctx, h)
+		return errors.Join(s.run(ctx, h), h.sound())
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -123,9 +124,17 @@ func (c *Cluster) create(o Object) (Object, error) {
 }
 
 func (c *Cluster) sorted(res resource) []Object {
-	return slices.SortedFunc(maps.Values(c.objects[res]), func(a, b Object) int {
-		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+	keys := slices.SortedFunc(maps.Keys(c.objects[res]), func(a, b types.NamespacedName) int {
+		if a.Namespace != b.Namespace {
+			return strings.Compare(a.Namespace, b.Namespace)
+		}
+		return strings.Compare(a.Name, b.Name)
 	})
+	objects := make([]Object, len(keys))
+	for i, key := range keys {
+		objects[i] = c.objects[res][key]
+	}
+	return objects
 }
 
 // Pointer is the pointer to a kind's struct, such as *corev1.Pod.

@@ -76,13 +76,18 @@ func ownedBy(set *appsv1.ReplicaSet) []metav1.OwnerReference {
 }
 
 func (c *Cluster) scaleReplicaSets() {
-	pods := all[corev1.Pod](c)
+	byOwner := map[types.UID][]*corev1.Pod{}
+	for _, pod := range all[corev1.Pod](c) {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+			byOwner[owner.UID] = append(byOwner[owner.UID], pod)
+		}
+	}
 	for _, set := range all[appsv1.ReplicaSet](c) {
 		var waiting, running []*corev1.Pod
-		for _, pod := range pods {
-			if metav1.IsControlledBy(pod, set) && pod.Spec.NodeName == "" {
+		for _, pod := range byOwner[set.UID] {
+			if pod.Spec.NodeName == "" {
 				waiting = append(waiting, pod)
-			} else if metav1.IsControlledBy(pod, set) {
+			} else {
 				running = append(running, pod)
 			}
 		}
@@ -221,4 +226,14 @@ func (c *Cluster) evict(pod *corev1.Pod, body []byte) (metav1.Status, error) {
 		c.scaleReplicaSets()
 	}
 	return success, nil
+}
+
+// Shrink scales a pod's ReplicaSet down by that very pod.
+func (c *Cluster) Shrink(pod *corev1.Pod) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	set := clone(c.objects["replicasets"][types.NamespacedName{Namespace: pod.Namespace, Name: pod.OwnerReferences[0].Name}].(*appsv1.ReplicaSet))
+	*set.Spec.Replicas--
+	c.record(watch.Modified, set)
+	c.record(watch.Deleted, pod)
 }

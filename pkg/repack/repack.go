@@ -66,7 +66,7 @@ type Step struct {
 	New []planner.Machine
 	// Onto holds the pods that existing nodes are to take.
 	Onto map[api.MachineName][]*corev1.Pod
-	// Later names the machines that are likely to go in a later step. A pod that landed on one would be evicted twice.
+	// Later names the machines on which no pod should land: most are likely to go in a later step, and would evict it again.
 	Later []api.MachineName
 	// Rest names the machines that must follow for the saving to be had, and that the budget had no room for.
 	Rest []api.MachineName
@@ -87,6 +87,11 @@ const (
 	mostAttempts = 4
 	// againSaving is the least saving for which pods are moved a second time.
 	againSaving = 0.25
+	// againShare is the least of the whole bill that such a move must save, if it buys.
+	againShare = 0.02
+	// mostFenced is the largest cluster in which a step keeps the scheduler out of every gap. In a larger one that would
+	// take too many calls.
+	mostFenced = 64
 )
 
 // Find examines the most wasteful of a Fleet's due machines.
@@ -207,8 +212,10 @@ func (s *search) attempt(group []*Machine) *Step {
 			return swap
 		}
 	}
-	if merge := s.merge(group); merge != nil && (why != "" || s.worthKeeping(merge)) {
+	if merge := s.merge(group); merge != nil && s.worthKeeping(merge) {
 		return merge
+	} else if merge != nil && why != "" {
+		why = "its pods fit only on machines that are about to be replaced"
 	}
 	if why == "" {
 		return swap

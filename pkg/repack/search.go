@@ -128,8 +128,10 @@ func (s *search) plan(group []*Machine, in planner.Input) (*Step, string) {
 	for _, m := range group {
 		spared[m.Name] = true
 	}
+	// The scheduler would drop whichever pods come first into the gaps, and leave the wrong ones for the planned places.
+	fenceGaps := len(s.Machines) <= mostFenced
 	for _, m := range s.Machines {
-		if s.doomed(m) && !spared[m.Name] {
+		if (s.doomed(m) || fenceGaps) && !spared[m.Name] {
 			step.Later = append(step.Later, m.Name)
 		}
 	}
@@ -142,9 +144,11 @@ func (s *search) plan(group []*Machine, in planner.Input) (*Step, string) {
 // replace moves a group's pods to machines that will stay, and to new ones if it may buy.
 func (s *search) replace(group []*Machine, buy bool) (*Step, string) {
 	in := s.without(group, false)
-	if group[0].Moved && !group[0].Underused {
-		// Gaps that later steps leave elsewhere are no reason to move the same pods again.
-		for i := range in.Nodes {
+	for i, node := range in.Nodes {
+		// Gaps that later steps leave elsewhere are no reason to move the same pods again, and crumbs of room are none to
+		// empty a machine that is well used.
+		m := s.byName[api.MachineName(node.Name)]
+		if group[0].Moved && !group[0].Underused || !s.wasteful(group[0]) && m != nil && !s.wasteful(m) {
 			in.Nodes[i].Closed = true
 		}
 	}
@@ -170,6 +174,8 @@ func (s *search) replace(group []*Machine, buy bool) (*Step, string) {
 		return nil, "its pods fit on no other machine, and nothing cheaper holds them"
 	case saved < needed:
 		return nil, fmt.Sprintf("replacing it would save %.1f%%, and the evictions are worth it from %.0f%%", 100*saved, 100*needed)
+	case group[0].Moved && step.Saving < costOf(s.Machines).Times(againShare):
+		return nil, "its pods have been moved here, and moving them again would take too little off the bill"
 	}
 	return step, ""
 }
@@ -204,9 +210,12 @@ func (s *search) merge(group []*Machine) *Step {
 func (s *search) worthKeeping(merge *Step) bool {
 	var filled []*Machine
 	for _, name := range slices.Sorted(maps.Keys(merge.Onto)) {
-		if m := s.byName[name]; s.doomed(m) {
+		if m := s.byName[name]; s.doomed(m) && m.Steady {
 			filled = append(filled, m)
 		}
+	}
+	if len(filled) == 0 {
+		return true
 	}
 	all := slices.Concat(merge.Old, filled)
 	fresh := s.Solve(s.without(all, false), names(all)...)

@@ -55,6 +55,19 @@ func (s *Survey) Input(state *store.State, now time.Time) planner.Input {
 	return o.Input
 }
 
+// Bindable reports whether Drover would bind the successors of all the pods itself.
+func (s *Survey) Bindable(state *store.State, pods []*corev1.Pod) bool {
+	storage := s.storage()
+	return records.SettingsOf(state).Scheduling.Binds() && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return planner.NeedsScheduler(pod, storage) != "" })
+}
+
+func (s *Survey) storage() planner.Storage {
+	return planner.Storage{
+		Claims: kube.All[corev1.PersistentVolumeClaim](s.claims), Volumes: kube.All[corev1.PersistentVolume](s.volumes),
+		Classes: kube.Sorted(kube.All[storagev1.StorageClass](s.classes)), CSINodes: kube.All[storagev1.CSINode](s.csiNodes),
+	}
+}
+
 // Outlook is the cluster with the pods that need room, whether they wait for it already or are about to.
 type Outlook struct {
 	// Input.Pods are the pods that have no promise.
@@ -82,11 +95,7 @@ func (s *Survey) Promised(state *store.State, now time.Time) planner.Input {
 
 func (s *Survey) rooms(state *store.State, now time.Time, buying bool) *Outlook {
 	o := &Outlook{Input: planner.Input{
-		Scheduling: records.SettingsOf(state).Scheduling, Images: s.images, Namespaces: kube.All[corev1.Namespace](s.namespaces),
-		Storage: planner.Storage{
-			Claims: kube.All[corev1.PersistentVolumeClaim](s.claims), Volumes: kube.All[corev1.PersistentVolume](s.volumes),
-			Classes: kube.Sorted(kube.All[storagev1.StorageClass](s.classes)), CSINodes: kube.All[storagev1.CSINode](s.csiNodes),
-		},
+		Scheduling: records.SettingsOf(state).Scheduling, Images: s.images, Namespaces: kube.All[corev1.Namespace](s.namespaces), Storage: s.storage(),
 	}}
 	// One reading, so that a pod that is being bound is counted once.
 	pods := s.View.Pods()

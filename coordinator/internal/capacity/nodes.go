@@ -34,15 +34,17 @@ func Deadline(m *api.Machine) time.Time {
 	return m.JoinBy
 }
 
-// isFresh reports whether a machine is coming up, or has only just done so. node is nil if it has none.
-func isFresh(m *api.Machine, node *corev1.Node, now time.Time) bool {
+// promisable reports whether pods can be promised a machine: it is coming up or has only just done so, or pods are being
+// moved to it or past it. node is nil if it has none.
+func promisable(state *store.State, m *api.Machine, node *corev1.Node, now time.Time) bool {
 	switch {
 	case m.Role != api.Worker || m.Outgoing() || m.Notice != nil || m.Held:
 		return false
 	case m.Phase.Starting():
 		return !m.SelfManaged() || now.Before(Deadline(m))
 	}
-	return m.Phase == api.Ready && kube.NodeReady(node) && (now.Before(Deadline(m)) || kube.HasTaint(node, api.StartupTaint))
+	return m.Phase == api.Ready && kube.NodeReady(node) &&
+		(now.Before(Deadline(m)) || kube.HasTaint(node, api.StartupTaint) || kube.HasTaint(node, api.FenceTaint) || moves.Get(state, m.Name) != nil)
 }
 
 func (s *Survey) addNodes(o *Outlook, state *store.State, pods []*corev1.Pod, now time.Time, buying bool) {
@@ -54,12 +56,13 @@ func (s *Survey) addNodes(o *Outlook, state *store.State, pods []*corev1.Pod, no
 	}
 	o.fresh = map[api.MachineName]*api.Machine{}
 	listed := map[api.MachineName]bool{}
+	var lastResorts []planner.Node
 	var lessons map[lessonKey]*lesson
 	for _, m := range records.Running(state) {
 		node := s.View.NodeOf(m)
 		n := planner.Node{Node: node, Pods: byNode[string(m.Name)]}
 		switch {
-		case isFresh(m, node, now):
+		case promisable(state, m, node, now):
 			if node == nil {
 				if lessons == nil {
 					lessons = s.lessons(state, now)
@@ -81,14 +84,17 @@ func (s *Survey) addNodes(o *Outlook, state *store.State, pods []*corev1.Pod, no
 			}
 		case node != nil:
 			n.Closed = closed(node) || m.Outgoing() || m.Notice != nil
-			if kube.HasTaint(node, api.FenceTaint) {
-				n.Node = withoutTaints(node, m, now)
-			}
 		default:
 			continue
 		}
-		o.Nodes, listed[m.Name] = append(o.Nodes, n), true
+		// The planner takes the first node that has room, and a fenced one may well go next.
+		if listed[m.Name] = true; node != nil && kube.HasTaint(node, api.FenceTaint) && !Awaited(state, m) {
+			lastResorts = append(lastResorts, n)
+		} else {
+			o.Nodes = append(o.Nodes, n)
+		}
 	}
+	o.Nodes = append(o.Nodes, lastResorts...)
 	for _, node := range s.View.Nodes() {
 		if !listed[api.MachineName(node.Name)] {
 			o.Nodes = append(o.Nodes, planner.Node{Node: node, Pods: byNode[node.Name], Closed: closed(node)})

@@ -22,7 +22,7 @@ import (
 const (
 	// promises holds what the last plan put on each new machine. Each plan rewrites it.
 	promises store.Table[api.MachineName, promise] = "promises"
-	// moves holds what is going to be evicted onto each replacement.
+	// moves holds what is going to be evicted onto each machine.
 	moves store.Table[api.MachineName, promise] = "moves"
 )
 
@@ -70,12 +70,14 @@ func byKind(pods []*corev1.Pod) map[Kind][]*corev1.Pod {
 	return kinds
 }
 
-// Promise keeps room on a machine that was just bought for the running pods that will be evicted onto it. It ends when
-// their nodes are empty or no longer on their way out.
-func Promise(tx *store.Tx, m *api.Machine, pods []*corev1.Pod) {
-	move := promise{Machine: m.Name, ID: m.ID, Pods: map[Kind]int{}}
+// Promise keeps room on a machine, beside the pods that it has, for the running pods that will be evicted onto it. It
+// ends when their nodes are empty or no longer on their way out.
+func Promise(tx *store.Tx, m *api.Machine, pods []*corev1.Pod, has ...*corev1.Pod) {
+	earlier, there := moves.Get(tx.State, m.Name).of(m), byKind(has)
+	move := promise{Machine: m.Name, ID: m.ID, Pods: map[Kind]int{}, From: slices.Clone(earlier.From)}
+	maps.Copy(move.Pods, earlier.Pods)
 	for kind, alike := range byKind(pods) {
-		move.Pods[kind] = len(alike)
+		move.Pods[kind] = max(move.Pods[kind], len(there[kind])) + len(alike)
 		for _, pod := range alike {
 			move.From = append(move.From, api.MachineName(pod.Spec.NodeName))
 		}

@@ -1,7 +1,8 @@
 // Package handover puts the pods that a machine was bought for on its node, and then opens the node to the scheduler.
 //
 // The scheduler does not know the plan, and left to itself it strands enough of a tight one to undo the saving. So pods
-// are bound while the startup taint keeps others off, each checked again against the real Node.
+// are bound while the startup taint keeps others off, each checked again against the real Node. The same goes for
+// the nodes that a consolidation has fenced off.
 package handover
 
 import (
@@ -67,7 +68,7 @@ func (c *Controller) pass(ctx context.Context, b *binder) bool {
 	state, now := c.Store.State(), time.Now()
 	held := slices.DeleteFunc(records.Running(state), func(m *api.Machine) bool {
 		node := view.NodeOf(m)
-		return m.Phase != api.Ready || node == nil || !kube.HasTaint(node, api.StartupTaint)
+		return m.Phase != api.Ready || node == nil || !kube.HasTaint(node, api.StartupTaint) && (!kube.HasTaint(node, api.FenceTaint) || !capacity.Awaited(state, m))
 	})
 	if len(held) == 0 {
 		return false
@@ -104,7 +105,7 @@ func (c *Controller) bindable(in planner.Input, i int, node *corev1.Node, b *bin
 		return nil
 	}
 	open := *node
-	open.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), isStartupTaint)
+	open.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool { return isStartupTaint(t) || t.Key == api.FenceTaint.Key })
 	in.Nodes = slices.Clone(in.Nodes)
 	in.Nodes[i] = planner.Node{Node: &open, Pods: promised.Pods}
 	fit, _ := planner.Admit(in, api.MachineName(node.Name), pods)

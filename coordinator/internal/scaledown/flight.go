@@ -33,14 +33,20 @@ type flight struct {
 	kinds []capacity.Kind
 	onto  map[api.MachineName]bool
 	later []api.MachineName
+	// steered is set while the machines of onto are fenced too, so that each pod can be bound where it was planned.
+	steered bool
+	// gaveWay is set once its fence has kept a pod waiting.
+	gaveWay bool
 	// drainedFrom is when the first machine was seen draining, and endedAt when none was on its way out any more.
 	drainedFrom, endedAt time.Time
 }
 
 func (c *Controller) takeOff(old []*api.Machine, step *repack.Step, now time.Time) {
 	f, count := &flight{old: old, onto: map[api.MachineName]bool{}, later: step.Later}, 0
-	for name := range step.Onto {
-		f.onto[name] = true
+	f.steered = true
+	for name, pods := range step.Onto {
+		m := records.Machines.Get(c.store.State(), name)
+		f.onto[name], f.steered = true, f.steered && m != nil && !m.SelfManaged() && c.survey.Bindable(c.store.State(), pods)
 	}
 	for _, m := range old {
 		if w := c.watched[m.ID]; w != nil {
@@ -118,6 +124,7 @@ func (c *Controller) fenced(now time.Time) (fenced map[api.MachineName]bool, dra
 	defer c.mu.Unlock()
 	c.land(c.store.State(), now)
 	fenced, draining = map[api.MachineName]bool{}, map[api.MachineID]bool{}
+	fencing := false
 	for _, f := range c.flights {
 		if f.drainedFrom.IsZero() {
 			continue
@@ -125,16 +132,29 @@ func (c *Controller) fenced(now time.Time) (fenced map[api.MachineName]bool, dra
 		for _, m := range f.old {
 			draining[m.ID] = true
 		}
-		// Saving money must not keep a pod from room that exists.
+		// Saving money must not keep a pod from room that exists. One that Drover can bind is let through the fence.
 		if slices.ContainsFunc(c.view.Pending(), func(pod *corev1.Pod) bool {
-			return madeSince(pod, f.drainedFrom) && now.Sub(pod.CreationTimestamp.Time) > fencePatience
+			return madeSince(pod, f.drainedFrom) && (now.Sub(pod.CreationTimestamp.Time) > fencePatience ||
+				!slices.Contains(f.kinds, capacity.KindOf(pod)) && !c.survey.Bindable(c.store.State(), []*corev1.Pod{pod}))
 		}) {
-			f.later = nil
+			f.later, f.steered, f.gaveWay = nil, false, true
 		}
-		for _, name := range f.later {
-			if !c.awaitsPods(name) {
+		fencing = fencing || !f.gaveWay
+		for _, name := range slices.AppendSeq(slices.Clone(f.later), maps.Keys(f.onto)) {
+			if f.steered || !f.onto[name] {
 				fenced[name] = true
 			}
+		}
+	}
+	for _, f := range c.flights {
+		// Machines that wait for their successors are not cordoned yet.
+		for _, m := range f.old {
+			if f.drainedFrom.IsZero() && f.endedAt.IsZero() && fencing {
+				fenced[m.Name] = true
+			}
+		}
+		if !f.steered && !f.drainedFrom.IsZero() && f.endedAt.IsZero() {
+			maps.DeleteFunc(fenced, func(name api.MachineName, _ bool) bool { return f.onto[name] })
 		}
 	}
 	return fenced, draining

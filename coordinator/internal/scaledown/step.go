@@ -44,6 +44,18 @@ func (c *Controller) stale(l look, f *api.Fleet, now time.Time) bool {
 	return !again.After(now)
 }
 
+// inFlux reports whether pods are just coming or going on much of a Fleet. What the room will be is then too early to
+// say, so the machines that were worth keeping are not examined again yet.
+func inFlux(f *api.Fleet, watches []*watch, now time.Time) bool {
+	since, changed := now.Add(-min(f.Spec.ScaleDown.After.Std(), time.Minute)/2), 0
+	for _, w := range watches {
+		if w.steadySince.After(since) {
+			changed++
+		}
+	}
+	return changed > 1+len(watches)/4
+}
+
 func (c *Controller) keep(w *watch, why string, blocked bool, now time.Time) {
 	w.examined, w.kept, w.blocked = look{now, c.generation}, why, blocked
 }
@@ -52,7 +64,10 @@ func (c *Controller) keep(w *watch, why string, blocked bool, now time.Time) {
 func (c *Controller) scaleDown(ctx context.Context, f *api.Fleet, watches []*watch, now time.Time) error {
 	state := c.store.State()
 	var due, empty []*watch
-	ripe := 0
+	ripe, flux := 0, inFlux(f, watches, now)
+	if flux {
+		c.lookBy(now)
+	}
 	for _, w := range watches {
 		t := w.timing(now)
 		if t.at.Equal(now) && t.clocks != w.ranOut {
@@ -66,7 +81,7 @@ func (c *Controller) scaleDown(ctx context.Context, f *api.Fleet, watches []*wat
 		case t.at.After(now):
 			c.lookBy(t.at)
 		case !c.free(state, w):
-		case !c.stale(w.examined, f, now) && w.kept != "":
+		case w.kept != "" && (flux && !w.examined.at.IsZero() || !c.stale(w.examined, f, now)):
 			ripe++
 		default:
 			if why := c.guard.WhyNotDelete(w.machine.Name); why != "" {
@@ -78,7 +93,7 @@ func (c *Controller) scaleDown(ctx context.Context, f *api.Fleet, watches []*wat
 			}
 		}
 	}
-	pooling := len(due) == 0 && ripe > 0 && len(watches) > 1 && *f.Spec.ScaleDown.Consolidate && c.stale(c.pooled[f.Metadata.Name], f, now)
+	pooling := len(due) == 0 && !flux && ripe > 0 && len(watches) > 1 && *f.Spec.ScaleDown.Consolidate && c.stale(c.pooled[f.Metadata.Name], f, now)
 	if len(due)+len(empty) == 0 && !pooling {
 		return nil
 	}
@@ -234,6 +249,11 @@ func (c *Controller) start(ctx context.Context, f *api.Fleet, step *repack.Step,
 		bought, err := lifecycle.Replace(tx, swap, now)
 		for i, m := range bought {
 			capacity.Promise(tx, m, step.New[i].Pods)
+		}
+		for name, pods := range step.Onto {
+			if m := records.Machines.Get(tx.State, name); m != nil {
+				capacity.Promise(tx, m, pods, c.view.PodsOn(name)...)
+			}
 		}
 		return err
 	})

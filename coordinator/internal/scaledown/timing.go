@@ -44,8 +44,10 @@ func (w *watch) timing(now time.Time) timing {
 		steady = w.steadySince.Add(policy.After.Std())
 	}
 	t := timing{at: now}
+	// Pods that leave together start the clocks moments apart, and the first to run out must not get the poorer move.
+	soonSteady := w.load.Pods > 0 && steady.Sub(under) <= policy.After.Std()/2
 	switch {
-	case !under.IsZero() && (steady.IsZero() || !steady.Before(under)):
+	case !under.IsZero() && (steady.IsZero() || steady.Equal(under) || steady.After(under) && !soonSteady):
 		t.notBefore(under, "it has not yet been underused for spec.scaleDown.after")
 	case !steady.IsZero():
 		t.notBefore(steady, "its pods have not yet stayed the same for spec.scaleDown.after")
