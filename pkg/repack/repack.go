@@ -66,8 +66,11 @@ type Step struct {
 	New []planner.Machine
 	// Onto holds the pods that existing nodes are to take.
 	Onto map[api.MachineName][]*corev1.Pod
-	// Later names the machines on which no pod should land: most are likely to go in a later step, and would evict it again.
+	// Later names the machines that are likely to go in a later step. A pod that landed on one would be evicted twice.
 	Later []api.MachineName
+	// Others names the rest of a small cluster's machines that are to take no pod. The scheduler would drop whichever
+	// pods come first into their gaps, and leave the wrong ones for the planned places.
+	Others []api.MachineName
 	// Rest names the machines that must follow for the saving to be had, and that the budget had no room for.
 	Rest []api.MachineName
 	// Saving is an hour's.
@@ -132,7 +135,7 @@ func FindPooled(in Input) *Step {
 }
 
 func (s *search) withinBudget(whole *Step) *Step {
-	step, leaving := &Step{Onto: map[api.MachineName][]*corev1.Pod{}, Later: whole.Later, Saving: whole.Saving}, map[string]bool{}
+	step, leaving := &Step{Onto: map[api.MachineName][]*corev1.Pod{}, Later: whole.Later, Others: whole.Others, Saving: whole.Saving}, map[string]bool{}
 	for _, m := range whole.Old {
 		if m.Due && len(step.Old) < s.Allowed {
 			step.Old, leaving[string(m.Name)] = append(step.Old, m), true

@@ -128,11 +128,13 @@ func (s *search) plan(group []*Machine, in planner.Input) (*Step, string) {
 	for _, m := range group {
 		spared[m.Name] = true
 	}
-	// The scheduler would drop whichever pods come first into the gaps, and leave the wrong ones for the planned places.
-	fenceGaps := len(s.Machines) <= mostFenced
 	for _, m := range s.Machines {
-		if (s.doomed(m) || fenceGaps) && !spared[m.Name] {
+		switch {
+		case spared[m.Name]:
+		case s.doomed(m):
 			step.Later = append(step.Later, m.Name)
+		case len(s.Machines) <= mostFenced:
+			step.Others = append(step.Others, m.Name)
 		}
 	}
 	if s.Veto == nil {

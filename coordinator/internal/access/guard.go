@@ -20,9 +20,11 @@ type Config struct {
 	// Effect says what a request would do.
 	Effect func(*http.Request) rest.Effect
 	Next   http.Handler
+	// AnyMember answers on a follower too, which may not have heard yet that a token is revoked.
+	AnyMember bool
 }
 
-// Guard lets through only what a request's token or session allows. It runs on the leader.
+// Guard lets through only what a request's token or session allows.
 type Guard struct {
 	Config
 	rate    *web.Limiter
@@ -50,8 +52,10 @@ func (g *Guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (g *Guard) serve(w http.ResponseWriter, r *http.Request) error {
 	// A deposed leader would answer from old records, and accept a revoked token.
-	if err := g.Store.StillLeader(); err != nil {
-		return err
+	if !g.AnyMember {
+		if err := g.Store.StillLeader(); err != nil {
+			return err
+		}
 	}
 	secret, identify := web.Bearer(r), byToken
 	if secret == "" {

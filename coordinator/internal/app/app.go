@@ -12,8 +12,11 @@ import (
 
 	"drover.dev/drover/coordinator/internal/accounts"
 	"drover.dev/drover/coordinator/internal/artifacts"
+	"drover.dev/drover/coordinator/internal/disruption"
+	"drover.dev/drover/coordinator/internal/doctor"
 	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/members"
+	"drover.dev/drover/coordinator/internal/mesh"
 	"drover.dev/drover/coordinator/internal/pki"
 	"drover.dev/drover/coordinator/internal/presence"
 	"drover.dev/drover/coordinator/internal/rest"
@@ -45,13 +48,13 @@ type App struct {
 	CA       *pki.CA
 	View     *kube.View
 	Presence *presence.Board
+	Guard    *disruption.Guard
+	Mesh     *mesh.Mesh
+	Doctor   *doctor.Doctor
 	cloudParts
-	networkParts
 	agentParts
 	planningParts
-	lifecycleParts
 	scalingParts
-	operatorParts
 
 	// open holds the paths that need no operator's token, and guarded those behind api.
 	open, guarded *http.ServeMux
@@ -74,9 +77,9 @@ func New(edges Edges) (*App, error) {
 	if err := errors.Join(caErr, viewErr); err != nil {
 		return nil, err
 	}
-	a.api = rest.New(a.guarded)
+	a.Guard, a.Mesh, a.api = disruption.NewGuard(a.View), mesh.New(a.Store), rest.New(a.guarded)
 	a.always = append(a.always, a.View.Run)
-	for _, wire := range []func() error{a.wireClouds, a.wireNetwork, a.wireAgents, a.wirePlanning, a.wireLifecycle, a.wireScaling, a.wireOperator, a.wireTrust} {
+	for _, wire := range []func() error{a.wireClouds, a.wireAgents, a.wireNetwork, a.wirePlanning, a.wireScaling, a.wireLifecycle, a.wireOperator, a.wireTrust} {
 		if err := wire(); err != nil {
 			return nil, err
 		}

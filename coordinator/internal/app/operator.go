@@ -13,26 +13,21 @@ import (
 	"drover.dev/drover/pkg/agentapi"
 )
 
-// operatorParts answer operators.
-type operatorParts struct {
-	Operator *httpapi.Service
-}
-
 func (a *App) wireOperator() error {
-	a.Operator = &httpapi.Service{
-		Store: a.Store, View: a.View, Presence: a.Presence, Accounts: a.Accounts, Fleets: a.Fleets, Desk: a.Desk, ScaleUp: a.ScaleUp, Guard: a.Guard(),
+	operator := &httpapi.Service{
+		Store: a.Store, View: a.View, Presence: a.Presence, Accounts: a.Accounts, Fleets: a.Fleets, Desk: a.Desk, ScaleUp: a.ScaleUp, Guard: a.Guard,
 		Warnings: []func() []string{a.TrustWarnings},
 	}
-	a.Operator.Register(a.api)
+	operator.Register(a.api)
 	exchange, summary := &figures.Exchange{}, &overview.Service{Store: a.Store, View: a.View}
-	metrics := &telemetry.Service{Store: a.Store, View: a.View, Presence: a.Presence, Status: a.Operator.Status, Capacity: summary.Capacity}
+	metrics := &telemetry.Service{Store: a.Store, View: a.View, Presence: a.Presence, Status: operator.Status, Capacity: summary.Capacity}
 	exchange.Register(a.api, a.Store)
 	summary.Register(a.api)
 	metrics.Register(a.api)
 	a.open.Handle("POST "+agentapi.PathQuestions, a.Agents.Enrolled(exchange.Listen))
 	a.open.Handle("GET "+agentapi.PathTenants, a.Agents.Enrolled(summary.ServeTenants))
 	a.open.Handle("GET /metrics", access.NewGuard(access.Config{
-		Store: a.Store, Key: a.Key, Next: metrics.Handler(), Effect: func(*http.Request) rest.Effect { return rest.Reads },
+		Store: a.Store, Key: a.Key, Next: metrics.Handler(), AnyMember: true, Effect: func(*http.Request) rest.Effect { return rest.Reads },
 	}))
 	a.open.Handle("GET /debug/pprof/", access.NewGuard(access.Config{
 		Store: a.Store, Key: a.Key, Next: telemetry.Profiles(), Effect: func(*http.Request) rest.Effect { return rest.ReadsSecrets },

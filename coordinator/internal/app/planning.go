@@ -17,7 +17,7 @@ type planningParts struct {
 func (a *App) wirePlanning() error {
 	inspector := images.New(a.Registries, a.Kube.CoreV1())
 	a.Survey = capacity.NewSurvey(a.View, a.Market, inspector)
-	a.ScaleUp = &scaleup.Controller{Store: a.Store, Survey: a.Survey, Guard: a.Guard()}
+	a.ScaleUp = &scaleup.Controller{Store: a.Store, Survey: a.Survey, Guard: a.Guard}
 	a.ScaleUp.Register(a.api)
 	webhook := &admission.Webhook{Store: a.Store, View: a.View, Images: inspector, CA: a.CA}
 	webhook.Register(a.open)

@@ -1,13 +1,14 @@
 package app
 
 import (
+	"context"
 	"errors"
 
-	"drover.dev/drover/coordinator/internal/disruption"
 	"drover.dev/drover/coordinator/internal/expiry"
 	"drover.dev/drover/coordinator/internal/fleets"
 	"drover.dev/drover/coordinator/internal/marks"
 	"drover.dev/drover/coordinator/internal/notify"
+	"drover.dev/drover/coordinator/internal/rollout"
 	"drover.dev/drover/coordinator/internal/scaledown"
 	"drover.dev/drover/coordinator/internal/sizing"
 	"drover.dev/drover/coordinator/internal/stepdown"
@@ -18,33 +19,29 @@ import (
 type scalingParts struct {
 	Fleets    *fleets.Service
 	ScaleDown *scaledown.Controller
-	guard     *disruption.Guard
-}
-
-// Guard returns the one disruption guard. It is made on first use, because areas that are wired earlier need it.
-func (a *App) Guard() *disruption.Guard {
-	if a.guard == nil {
-		a.guard = disruption.NewGuard(a.View)
-	}
-	return a.guard
 }
 
 func (a *App) wireScaling() error {
-	scaleDown, scaleDownErr := scaledown.New(a.Store, a.Survey, a.Guard())
+	scaleDown, scaleDownErr := scaledown.New(a.Store, a.Survey, a.Guard)
 	stepDown, stepDownErr := stepdown.New(a.Store, a.View)
 	if err := errors.Join(scaleDownErr, stepDownErr); err != nil {
 		return err
 	}
-	sizes := &sizing.Controller{Store: a.Store, Survey: a.Survey, Guard: a.Guard()}
+	sizes := &sizing.Controller{Store: a.Store, Survey: a.Survey, Guard: a.Guard}
 	notifications := &notify.Service{Store: a.Store, Key: a.Key}
-	a.ScaleDown, a.holdEvictions = scaleDown, scaleDown.HoldsEvictions
+	updates := &rollout.Service{
+		Store: a.Store, View: a.View, Guard: a.Guard, Presence: a.Presence, Accounts: a.Accounts,
+		Check: func(ctx context.Context, f *api.Fleet) error { return a.Fleets.Apply(ctx, f, true) },
+	}
+	a.ScaleDown = scaleDown
 	a.Fleets = &fleets.Service{
-		Store: a.Store, Accounts: a.Accounts, Market: a.Market, View: a.View, Guard: a.Guard(), Updates: a.Updates,
+		Store: a.Store, Accounts: a.Accounts, Market: a.Market, View: a.View, Guard: a.Guard, Updates: updates,
 		Notes: []func(api.FleetName) []string{sizes.Notes, scaleDown.Notes},
 	}
+	updates.Register(a.api)
 	scaleDown.Register(a.api)
 	notifications.Register(a.api)
-	a.leading = append(a.leading, a.Fleets.Run, a.Fleets.ReportFailures, scaleDown.Run, stepDown.Run, sizes.Run, sizes.KeepHeadroom, notifications.Run,
-		(&marks.Controller{Store: a.Store, View: a.View}).Run, (&expiry.Controller{Store: a.Store, View: a.View, Guard: a.Guard()}).Run)
+	a.leading = append(a.leading, a.Fleets.Run, updates.Run, a.Fleets.ReportFailures, scaleDown.Run, stepDown.Run, sizes.Run, sizes.KeepHeadroom, notifications.Run,
+		(&marks.Controller{Store: a.Store, View: a.View}).Run, (&expiry.Controller{Store: a.Store, View: a.View, Guard: a.Guard}).Run)
 	return nil
 }

@@ -54,7 +54,7 @@ func TestALifetimeDeletesNoLocalVolume(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		r.ApplyFleet(rig.FixedCount(1), lifetime(api.EndDelete))
 		r.AwaitSize(1)
-		r.ClaimDiskOf(r.Machines()[0].Name)
+		r.ClaimDisk(r.Machines()[0].Name)
 		r.Pass(20 * time.Minute)
 		if got := told(r, "overdue"); len(r.Machines(api.Ready)) != 1 || len(got) != 1 || !strings.Contains(got[0].Message, "PersistentVolume data") {
 			r.Errorf("got %+v:\n%s", got, r.Summary())
@@ -108,7 +108,7 @@ func TestSnapshotsGoAfterTheRetentionAndAWarning(t *testing.T) {
 func TestDeletingAFleetSaysWhatIsLostAndNeedsConsentForLocalData(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		endedFleet(r)
-		r.ClaimDiskOf(r.Machines()[0].Name)
+		r.ClaimDisk(r.Machines()[0].Name)
 		r.Pass(time.Second)
 		if loss := rig.Must[api.FleetLoss](r, http.MethodGet, "/v1/fleets/pool/loss", nil); len(loss.Suspended) != 2 || len(loss.LocalVolumes) != 1 {
 			r.Errorf("loss = %+v", loss)

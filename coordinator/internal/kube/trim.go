@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"drover.dev/drover/pkg/api"
 )
 
 // mostSiblings bounds the trimmer's memory in a cluster where owners come and go.
@@ -61,6 +63,9 @@ func (t *trimmer) trimPod(pod corev1.Pod) *corev1.Pod {
 			status.Conditions = append(status.Conditions, c)
 		}
 	}
+	if _, protected := pod.Annotations[api.AnnotationDoNotDisrupt]; protected {
+		status.StartTime = pod.Status.StartTime
+	}
 	pod.Status = status
 	owner := metav1.GetControllerOfNoCopy(&pod)
 	if owner == nil {
@@ -69,16 +74,19 @@ func (t *trimmer) trimPod(pod corev1.Pod) *corev1.Pod {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if sibling := t.siblings[owner.UID]; sibling != nil {
+		share(&pod.Namespace, sibling.Namespace)
+		share(&pod.GenerateName, sibling.GenerateName)
+		share(&pod.Status.Phase, sibling.Status.Phase)
 		share(&pod.Labels, sibling.Labels)
 		share(&pod.Annotations, sibling.Annotations)
 		share(&pod.OwnerReferences, sibling.OwnerReferences)
-		share(&pod.Spec.Containers, sibling.Spec.Containers)
-		share(&pod.Spec.InitContainers, sibling.Spec.InitContainers)
-		share(&pod.Spec.Volumes, sibling.Spec.Volumes)
-		share(&pod.Spec.Tolerations, sibling.Spec.Tolerations)
-		share(&pod.Spec.NodeSelector, sibling.Spec.NodeSelector)
-		share(&pod.Spec.Affinity, sibling.Spec.Affinity)
-		share(&pod.Spec.TopologySpreadConstraints, sibling.Spec.TopologySpreadConstraints)
+		// A DaemonSet's pods differ in their affinity, and a StatefulSet's in their names and volumes.
+		alike := sibling.Spec
+		alike.NodeName, alike.Hostname = pod.Spec.NodeName, pod.Spec.Hostname
+		share(&pod.Spec.Affinity, alike.Affinity)
+		share(&pod.Spec.Volumes, alike.Volumes)
+		alike.Affinity, alike.Volumes = pod.Spec.Affinity, pod.Spec.Volumes
+		share(&pod.Spec, alike)
 	} else if len(t.siblings) == mostSiblings {
 		clear(t.siblings)
 	}

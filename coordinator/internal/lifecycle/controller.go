@@ -49,7 +49,7 @@ type Controller struct {
 	Drainer  *drain.Drainer
 	Guard    *disruption.Guard
 	Survey   *capacity.Survey
-	// HoldEvictions, if set, reports whether a cordoned machine's first eviction has to wait.
+	// HoldEvictions reports whether a cordoned machine's first eviction has to wait.
 	HoldEvictions func(*api.Machine) bool
 }
 
@@ -99,7 +99,7 @@ func (t *term) next(s *store.State, m *api.Machine, now time.Time) Step {
 	}
 	if m.Phase == api.Draining {
 		f.FellowsOpen, f.LocalVolumes = t.stillOpen[m.Removal.At.UnixNano()], t.Guard.LocalVolumes(m.Name)
-		f.FellowsOpen = f.FellowsOpen || !m.Removal.Evicting && t.HoldEvictions != nil && t.HoldEvictions(m)
+		f.FellowsOpen = f.FellowsOpen || !m.Removal.Evicting && t.HoldEvictions(m)
 		for _, pod := range t.View.PodsOn(m.Name) {
 			for _, volume := range pod.Spec.Volumes {
 				if drain.Daemon(pod) && (volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -106,7 +107,10 @@ func (t *term) restoreNode(ctx context.Context, m *api.Machine) error {
 	if err != nil {
 		return err
 	}
-	if _, err := nodes.Patch(ctx, node.Name, types.MergePatchType, data, metav1.PatchOptions{}); err != nil {
+	// A Node that has just registered changes often.
+	if _, err := nodes.Patch(ctx, node.Name, types.MergePatchType, data, metav1.PatchOptions{}); apierrors.IsConflict(err) {
+		return errNotYet
+	} else if err != nil {
 		return err
 	}
 	return t.editSuspension(ctx, m, func(m *api.Machine, _ time.Time) { m.Suspension.Restored = true })

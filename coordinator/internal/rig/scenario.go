@@ -105,3 +105,25 @@ func (r *Rig) Summary() string {
 	}
 	return text.String()
 }
+
+// FixedCount turns autoscaling off.
+func FixedCount(machines int) func(*api.FleetSpec) {
+	return func(spec *api.FleetSpec) { spec.Size.Count = &machines }
+}
+
+// AwaitSize lets time go by until there are exactly so many machines, all Ready and open to pods.
+func (r *Rig) AwaitSize(machines int) {
+	r.Helper()
+	r.Until(20*time.Minute, fmt.Sprintf("%d machines", machines), func() bool {
+		nodes := fakekube.All[corev1.Node](r.Cluster)
+		return len(r.Machines()) == machines && len(r.Machines(api.Ready)) == machines && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
+			return slices.Contains(node.Spec.Taints, api.StartupTaint)
+		})
+	})
+}
+
+// FleetStatus asks the API for the status of the Fleet of NewFleet.
+func (r *Rig) FleetStatus() api.FleetStatus {
+	r.Helper()
+	return Must[api.Fleet](r, http.MethodGet, "/v1/fleets/"+string(FleetName), nil).Status
+}

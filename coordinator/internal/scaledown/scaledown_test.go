@@ -221,7 +221,7 @@ func TestALoneReplicasBudgetKeepsItsMachine(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		grow(r, 1, "cx53")
 		r.Deploy("web", 1, "500m")
-		r.RequireAvailable("web-budget", "web", 1)
+		r.Protect("web-budget", "web", 1)
 		r.AwaitRunning(1)
 		r.ApplyFleet(rig.QuickScaleDown)
 		wantKept(r, 1, "default/web-budget")
@@ -231,7 +231,7 @@ func TestALoneReplicasBudgetKeepsItsMachine(t *testing.T) {
 		if notes := r.FleetStatus().Notes; len(notes) != 1 || !strings.Contains(notes[0], "default/web-budget") {
 			r.Errorf("the status says %q, want the budget named", notes)
 		}
-		r.RequireAvailable("web-budget", "web", 0)
+		r.Protect("web-budget", "web", 0)
 		r.Until(5*time.Minute, "the move once the budget allows it", func() bool { return len(r.Machines(api.Deleted)) == 1 })
 	})
 }
@@ -245,7 +245,7 @@ func TestWhatKeepsAMachine(t *testing.T) {
 	}
 	for because, arrange := range map[string]func(*rig.Rig){
 		"no controller":               func(r *rig.Rig) { pod(r, nil) },
-		"local PersistentVolume data": func(r *rig.Rig) { r.ClaimDiskOf(r.Machines()[0].Name) },
+		"local PersistentVolume data": func(r *rig.Rig) { r.ClaimDisk(r.Machines()[0].Name) },
 		"is paused":                   func(r *rig.Rig) { rig.Must[api.Fleet](r, http.MethodPost, "/v1/fleets/pool/pause", nil) },
 		"Kubernetes API":              func(r *rig.Rig) { r.Cluster.SetDown(true) },
 		"minimum of 1":                func(r *rig.Rig) { r.ApplyFleet(rig.QuickScaleDown, func(s *api.FleetSpec) { s.Size.Min = new(1) }) },
@@ -254,8 +254,8 @@ func TestWhatKeepsAMachine(t *testing.T) {
 		},
 		"two PodDisruptionBudgets, a and b": func(r *rig.Rig) {
 			r.Deploy("web", 1, "100m")
-			r.RequireAvailable("a", "web", 0)
-			r.RequireAvailable("b", "web", 0)
+			r.Protect("a", "web", 0)
+			r.Protect("b", "web", 0)
 		},
 		"Node is annotated": func(r *rig.Rig) {
 			fakekube.Edit(r.Cluster, "", string(r.Machines()[0].Name), func(node *corev1.Node) {

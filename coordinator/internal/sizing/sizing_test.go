@@ -54,7 +54,7 @@ func TestALowerCountTakesTheEmptiestMachinesAndNoLocalData(t *testing.T) {
 		r.AwaitSize(4)
 		r.Deploy("web", 1, "1")
 		r.AwaitRunning(1)
-		r.ClaimDiskOf(r.Machines()[3].Name)
+		r.ClaimDisk(r.Machines()[3].Name)
 		r.ApplyFleet(rig.FixedCount(2))
 		if r.AwaitSize(2); len(r.Cluster.Evictions()) > 0 {
 			r.Errorf("evicted %v while there were empty machines", r.Cluster.Evictions())

@@ -24,7 +24,7 @@ func loneReplica(r *rig.Rig) *corev1.Pod {
 		set.Spec.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "abc"
 		set.Spec.Replicas, set.Spec.Selector.MatchLabels = new(int32(1)), set.Spec.Template.Labels
 	})
-	r.RequireAvailable("web", "web", 1)
+	r.Protect("web", "web", 1)
 	r.AwaitRunning(1)
 	r.ApplyFleet(rig.QuickScaleDown)
 	return fakekube.All[corev1.Pod](r.Cluster)[0]
