@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
+	"strings"
 )
 
 // FormatVersion is carried by the log file, and by every entry, snapshot and backup. Raise it when a build stores what
@@ -68,18 +70,14 @@ func decodeEntry(data []byte) (entry, error) {
 }
 
 type snapshot struct {
-	Format   int               `json:"format"`
-	Revision Revision          `json:"revision"`
-	Tables   map[string][]*row `json:"tables"`
+	Format   int             `json:"format"`
+	Revision Revision        `json:"revision"`
+	Tables   map[string]rows `json:"tables"`
 }
 
 // Encode writes every record, as a snapshot holds them.
 func (s *State) Encode(w io.Writer) error {
-	out := snapshot{Format: FormatVersion, Revision: s.revision, Tables: map[string][]*row{}}
-	for name, table := range s.tables {
-		out.Tables[name] = table.inOrder()
-	}
-	return json.NewEncoder(w).Encode(out)
+	return json.NewEncoder(w).Encode(snapshot{Format: FormatVersion, Revision: s.revision, Tables: s.tables})
 }
 
 // Decode reads what Encode wrote.
@@ -92,15 +90,11 @@ func Decode(r io.Reader) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	state := &State{revision: in.Revision, tables: map[string]*rows{}}
-	for name, list := range in.Tables {
-		state.tables[name] = &rows{byKey: make(map[string]*row, len(list))}
-		for _, r := range list {
-			if r == nil || r.Value == nil {
-				return nil, ErrCorrupt
-			}
-			state.tables[name].byKey[r.Key] = r
+	for _, table := range in.Tables {
+		if slices.ContainsFunc(table, func(r *row) bool { return r == nil || r.Value == nil }) {
+			return nil, ErrCorrupt
 		}
+		slices.SortFunc(table, func(a, b *row) int { return strings.Compare(a.Key, b.Key) })
 	}
-	return state, nil
+	return &State{revision: in.Revision, tables: in.Tables}, nil
 }

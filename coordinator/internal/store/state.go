@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -16,7 +17,7 @@ type Revision uint64
 // State is every record at one moment.
 type State struct {
 	revision Revision
-	tables   map[string]*rows
+	tables   map[string]rows
 }
 
 // Revision tells this State from earlier and later ones, on any member.
@@ -25,11 +26,11 @@ func (s *State) Revision() Revision { return s.revision }
 // Tables names the tables that have ever held a record.
 func (s *State) Tables() []string { return slices.Sorted(maps.Keys(s.tables)) }
 
-type rows struct {
-	byKey map[string]*row
+// rows are in the order of their keys. Most readers want them so, and a slice is the cheapest thing to copy for a write.
+type rows []*row
 
-	sortOnce sync.Once
-	sorted   []*row
+func (r rows) find(key string) (at int, found bool) {
+	return slices.BinarySearchFunc(r, key, func(r *row, key string) int { return strings.Compare(r.Key, key) })
 }
 
 type row struct {
@@ -41,21 +42,10 @@ type row struct {
 	decoded    any
 }
 
-func (r *rows) inOrder() []*row {
-	if r == nil {
-		return nil
-	}
-	r.sortOnce.Do(func() {
-		for _, key := range slices.Sorted(maps.Keys(r.byKey)) {
-			r.sorted = append(r.sorted, r.byKey[key])
-		}
-	})
-	return r.sorted
-}
-
 func (s *State) row(table, key string) *row {
-	if t := s.tables[table]; t != nil {
-		return t.byKey[key]
+	t := s.tables[table]
+	if at, found := t.find(key); found {
+		return t[at]
 	}
 	return nil
 }
@@ -71,7 +61,7 @@ type change struct {
 type Tx struct {
 	*State
 	changes []change
-	// copied names the tables that no longer share their map with the State that the Tx began from.
+	// copied names the tables that no longer share their rows with the State that the Tx began from.
 	copied map[string]bool
 }
 
@@ -86,23 +76,23 @@ func (tx *Tx) Touched() []string {
 }
 
 func begin(base *State, revision Revision) *Tx {
-	tables := make(map[string]*rows, len(base.tables))
+	tables := make(map[string]rows, len(base.tables))
 	maps.Copy(tables, base.tables)
 	return &Tx{State: &State{revision: revision, tables: tables}, copied: map[string]bool{}}
 }
 
 func (tx *Tx) apply(c change) {
-	byKey := map[string]*row{}
-	if old := tx.tables[c.Table]; old != nil {
-		if byKey = old.byKey; !tx.copied[c.Table] {
-			byKey = maps.Clone(byKey)
-		}
+	table := tx.tables[c.Table]
+	if !tx.copied[c.Table] {
+		table = append(make(rows, 0, len(table)+1), table...)
 	}
-	tx.tables[c.Table], tx.copied[c.Table] = &rows{byKey: byKey}, true
-	if c.Value == nil {
-		delete(byKey, c.Key)
-	} else {
-		byKey[c.Key] = &row{Key: c.Key, Revision: tx.revision, Value: c.Value}
+	switch at, found := table.find(c.Key); {
+	case c.Value == nil && found:
+		table = slices.Delete(table, at, at+1)
+	case found:
+		table[at] = &row{Key: c.Key, Revision: tx.revision, Value: c.Value}
+	case c.Value != nil:
+		table = slices.Insert(table, at, &row{Key: c.Key, Revision: tx.revision, Value: c.Value})
 	}
-	tx.changes = append(tx.changes, c)
+	tx.tables[c.Table], tx.copied[c.Table], tx.changes = table, true, append(tx.changes, c)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 // Table gives typed access to one kind of record. Its value is the name under which they are stored.
@@ -35,7 +36,7 @@ func (t Table[K, V]) Get(s *State, key K) *V {
 
 // All returns the records in the order of their keys.
 func (t Table[K, V]) All(s *State) []*V {
-	sorted := s.tables[string(t)].inOrder()
+	sorted := s.tables[string(t)]
 	values := make([]*V, len(sorted))
 	for i, r := range sorted {
 		values[i] = shared[V](r)
@@ -44,12 +45,7 @@ func (t Table[K, V]) All(s *State) []*V {
 }
 
 // Len counts the records.
-func (t Table[K, V]) Len(s *State) int {
-	if table := s.tables[string(t)]; table != nil {
-		return len(table.byKey)
-	}
-	return 0
-}
+func (t Table[K, V]) Len(s *State) int { return len(s.tables[string(t)]) }
 
 // Revision returns when a record last changed, or 0 if there is none.
 func (t Table[K, V]) Revision(s *State, key K) Revision {
@@ -88,7 +84,7 @@ func (t Table[K, V]) Delete(tx *Tx, key K) {
 
 // DeleteWhere removes the records that match.
 func (t Table[K, V]) DeleteWhere(tx *Tx, match func(*V) bool) {
-	for _, r := range tx.tables[string(t)].inOrder() {
+	for _, r := range slices.Clone(tx.tables[string(t)]) {
 		if match(shared[V](r)) {
 			tx.apply(change{Table: string(t), Key: r.Key})
 		}
@@ -97,7 +93,7 @@ func (t Table[K, V]) DeleteWhere(tx *Tx, match func(*V) bool) {
 
 // CopyMissing adds the records of a table that only another State has.
 func (tx *Tx) CopyMissing(table string, from *State) {
-	for _, r := range from.tables[table].inOrder() {
+	for _, r := range from.tables[table] {
 		if tx.row(table, r.Key) == nil {
 			tx.apply(change{Table: table, Key: r.Key, Value: r.Value})
 		}
