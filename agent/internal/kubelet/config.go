@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -80,5 +81,8 @@ func environment(d *agentapi.Desired) []byte {
 	if d.Kubelet.ExternalCloud {
 		cloud = "external"
 	}
-	return fmt.Appendf(nil, "NODE_NAME=%q\nNODE_IP=%q\nNODE_LABELS=%q\nCLOUD_PROVIDER=%q\n", d.Name, d.OverlayIP, labels.Set(d.Kubelet.Labels), cloud)
+	// These are the only escapes that systemd knows inside double quotes.
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`").Replace
+	return fmt.Appendf(nil, "NODE_NAME=\"%s\"\nNODE_IP=\"%s\"\nNODE_LABELS=\"%s\"\nCLOUD_PROVIDER=\"%s\"\n",
+		escape(string(d.Name)), d.OverlayIP, escape(labels.Set(d.Kubelet.Labels).String()), cloud)
 }

@@ -95,6 +95,10 @@ func containerdConfig(k *agentapi.Kubelet, mirrorsDir string, nvidia bool) []byt
 // writeMirrors makes a directory hold these mirrors and no others. containerd reads it at each pull.
 func writeMirrors(dir string, mirrors map[api.RegistryHost][]string) (err error) {
 	for host, urls := range mirrors {
+		if name := string(host); !filepath.IsLocal(name) || filepath.Base(name) != name {
+			err = errors.Join(err, fmt.Errorf("%q is not a registry's host", host))
+			continue
+		}
 		var hosts []byte
 		for i, url := range urls {
 			if !slices.Contains(urls[:i], url) {

@@ -14,6 +14,7 @@ import (
 
 type parsed struct {
 	Plugins map[string]struct {
+		Pinned   struct{ Sandbox string } `toml:"pinned_images"`
 		Registry struct {
 			Configs map[string]struct {
 				Auth struct{ Username, Password string }
@@ -35,7 +36,6 @@ func parse(t *testing.T, k *agentapi.Kubelet, nvidia bool) (config parsed) {
 }
 
 func TestAPasswordStaysText(t *testing.T) {
-	const awkward = "a\"b'\\\n[grpc]\naddress = '/tmp/x' %s \x7f\u2028é"
 	login := api.RegistryCredential{RegistryLogin: api.RegistryLogin{Host: "docker.io", Username: "me"}, Password: awkward}
 	config := parse(t, &agentapi.Kubelet{Logins: []api.RegistryCredential{login, login}}, false)
 	if got := config.Plugins["io.containerd.cri.v1.images"].Registry.Configs["registry-1.docker.io"].Auth; got.Username != "me" || got.Password != awkward {
@@ -63,5 +63,23 @@ func TestAMirrorThatIsTakenOutIsForgotten(t *testing.T) {
 	text, _ := os.ReadFile(dir + "/docker.io/hosts.toml")
 	if want := "[host.\"https://a.example.com\"]\ncapabilities = ['pull', 'resolve']\n"; len(found) != 1 || string(text) != want {
 		t.Errorf("got %v with %q", found, text)
+	}
+}
+
+func TestAMirrorAndTheSandboxImageStayText(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "mirrors")
+	err := writeMirrors(dir, map[api.RegistryHost][]string{"docker.io": {awkward}, "../beside": {awkward}})
+	if written, _ := filepath.Glob(dir + "/../*"); err == nil || len(written) != 1 {
+		t.Errorf("a host that is a path gave %v, and %v", written, err)
+	}
+	var hosts struct {
+		Host map[string]struct{ Capabilities []string }
+	}
+	text, _ := os.ReadFile(dir + "/docker.io/hosts.toml")
+	if err := toml.Unmarshal(text, &hosts); err != nil || len(hosts.Host) != 1 || hosts.Host[awkward].Capabilities == nil {
+		t.Errorf("got %s (%v)", text, err)
+	}
+	if got := parse(t, &agentapi.Kubelet{SandboxImage: awkward}, false).Plugins["io.containerd.cri.v1.images"].Pinned.Sandbox; got != awkward {
+		t.Errorf("the sandbox image is %q", got)
 	}
 }
