@@ -19,7 +19,6 @@ import (
 	"drover.dev/drover/agent/internal/state"
 	"drover.dev/drover/agent/internal/uninstall"
 	"drover.dev/drover/pkg/agentapi"
-	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/wake"
 	"drover.dev/drover/pkg/watchdog"
 )
@@ -38,6 +37,9 @@ type agent struct {
 	orders                                     atomic.Pointer[state.Orders]
 	ordersChanged, nodeChanged, upgradeChanged wake.Signal
 	overlayUp                                  atomic.Bool
+
+	saving sync.Mutex
+	saved  *state.Orders
 
 	mu       sync.Mutex
 	troubles map[string]error
@@ -81,6 +83,7 @@ func (a *agent) converge(ctx context.Context) error {
 	loops.Go(func() { a.keep(ctx, "node", a.applyNode, &a.nodeChanged) })
 	loops.Go(func() { a.keep(ctx, "sandbox", a.applySandbox, &a.sandboxChanged) })
 	loops.Go(func() { a.keep(ctx, "upgrade", a.applyUpgrade, &a.upgradeChanged) })
+	loops.Go(func() { a.keepOrdersSaved(ctx) })
 	for _, loop := range slices.Concat(a.networkLoops(), a.upkeepLoops(), a.monitoringLoops()) {
 		loops.Go(func() { loop(ctx) })
 	}
@@ -103,32 +106,11 @@ func open(dir state.Dir) (*agent, error) {
 	}}
 	installer := &software.Installer{Source: client, State: dir, Bin: "/opt/drover/bin", CNIBin: "/opt/cni/bin"}
 	a := &agent{
-		dir: dir, keys: keys, session: session, troubles: map[string]error{},
+		dir: dir, keys: keys, session: session, troubles: map[string]error{}, saved: &orders,
 		node: &kubelet.Node{Dir: dir, Client: client, Installer: installer},
 	}
 	a.orders.Store(&orders)
 	return a, nil
-}
-
-func (a *agent) take(ctx context.Context, update agentapi.Update) {
-	if update.Desired == nil && update.Peers.Empty() {
-		return
-	}
-	before := a.orders.Load()
-	orders := state.Orders{Desired: before.Desired, Peers: map[api.MachineName]agentapi.Peer{}}
-	maps.Copy(orders.Peers, before.Peers)
-	update.Peers.Apply(orders.Peers)
-	if update.Desired != nil {
-		orders.Desired = update.Desired
-	}
-	a.orders.Store(&orders)
-	a.ordersChanged.Notify()
-	if d := update.Desired; d != nil {
-		a.nodeChanged.Notify()
-		a.upgradeChanged.Notify()
-		a.followUpkeep(ctx, d)
-	}
-	a.note("state", state.OrdersFile.Save(a.dir, orders))
 }
 
 // keep applies the latest orders whenever they change, now and then in between, and again soon after a failure.

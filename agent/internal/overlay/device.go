@@ -53,21 +53,23 @@ func deviceChanges(device *wgtypes.Device, cfg Config, moves map[netip.Addr]path
 	if port := int(cfg.Desired.Network.WireGuardPort); device.ListenPort != port {
 		changes.ListenPort = &port
 	}
-	present := make(map[wgtypes.Key]wgtypes.Peer, len(device.Peers))
-	for _, peer := range device.Peers {
-		present[peer.PublicKey] = peer
+	present := make(map[wgtypes.Key]*wgtypes.Peer, len(device.Peers))
+	for i := range device.Peers {
+		present[device.Peers[i].PublicKey] = &device.Peers[i]
 	}
 	for _, peer := range cfg.Peers {
 		key, err := wgtypes.ParseKey(string(peer.Key))
 		if err != nil {
 			continue
 		}
-		have, found := present[key]
-		delete(present, key)
+		var have wgtypes.Peer
 		move := moves[peer.OverlayIP]
-		if found && move.Restart {
-			changes.Peers, have = append(changes.Peers, wgtypes.PeerConfig{PublicKey: key, Remove: true}), wgtypes.Peer{}
+		if found := present[key]; found != nil && move.Restart {
+			changes.Peers = append(changes.Peers, wgtypes.PeerConfig{PublicKey: key, Remove: true})
+		} else if found != nil {
+			have = *found
 		}
+		delete(present, key)
 		if change, needed := cfg.peerChange(&peer, have, move.Endpoint); needed {
 			change.PublicKey = key
 			changes.Peers = append(changes.Peers, change)

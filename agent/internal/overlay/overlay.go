@@ -83,8 +83,10 @@ func (o *Overlay) Apply(ctx context.Context, cfg Config) (mtu int, err error) {
 	}
 	o.cfg = cfg
 	o.table.Set(host, cfg.Peers)
-	_, err = o.step()
-	o.news.Notify()
+	unsettled, err := o.step()
+	if unsettled {
+		o.news.Notify()
+	}
 	return host.MTU, errors.Join(err, applyRoutes(o.link, cfg, o.mtus), o.applyRules())
 }
 

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
-
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 )
@@ -190,12 +188,7 @@ func TestARelayAmongFiveThousandIdlePeersSendsThemNothing(t *testing.T) {
 	w.router.sh("nft add counter ip t idle; nft 'table ip t { chain early { type filter hook prerouting priority -300; ip daddr 198.19.0.0/16 counter name idle; }; }'")
 	var idle []agentapi.Peer
 	for i := range 5000 {
-		key, _ := wgtypes.GenerateKey()
-		high, low := byte(i/256), byte(i%256)
-		idle = append(idle, agentapi.Peer{
-			Name: api.MachineName(fmt.Sprint("idle", i)), Key: api.WireGuardKey(key.String()), Public: true,
-			OverlayIP: netip.AddrFrom4([4]byte{10, 208, 21 + high, low}), Endpoint: netip.AddrPortFrom(netip.AddrFrom4([4]byte{198, 19, high, low}), port),
-		})
+		idle = append(idle, idlePeer(i))
 	}
 	relay.order(slices.Clone(idle)...)
 	relay.await()
