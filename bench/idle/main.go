@@ -60,6 +60,10 @@ func measure(ctx context.Context, lab *labtest.Lab, period time.Duration) error 
 	if _, err := remote.StartHost.Call(ctx, lab.Lab, remote.HostRequest{Name: hostName, UserData: bootscript.For(invitation)}); err != nil {
 		return err
 	}
+	// The join may outlast cloud-init.
+	if _, err := lab.Try("kubectl wait --for create --timeout 2m node/"+hostName, ""); err != nil {
+		return err
+	}
 	if _, err := sshjoin.AwaitReady(ctx, lab.Client, api.Machine{Name: hostName}, nil); err != nil {
 		return err
 	}

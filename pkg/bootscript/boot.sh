@@ -1,9 +1,22 @@
 set -fu
+ran=
+case $0:$# in
+*/boothooks/*:0)
+	# cloud-init runs a boothook at every boot, as soon as there is a network, and holds up the boot meanwhile.
+	[ ! -e "$0.ran" ] || exit 0
+	after=systemd-journald.socket
+	command -v curl >/dev/null || after=cloud-config.service
+	exec systemd-run --quiet --no-block --unit drover-join -p DefaultDependencies=no -p After=$after \
+		-p Conflicts=shutdown.target -p Before=shutdown.target -p StandardOutput=journal+console /bin/sh "$0" now
+	;;
+*/boothooks/*) ran=$0.ran ;;
+esac
 export LC_ALL=C DEBIAN_FRONTEND=noninteractive
 # Not in /tmp, from which many hosts run nothing.
 work=$(mktemp -d /var/lib/drover-join.XXXXXX) && cd "$work" || exit 1
-trap 'rm -rf "$work"' EXIT
-trap 'exit 1' HUP INT TERM PIPE
+trap 'rm -rf "$work"; [ -z "$ran" ] || : >"$ran"' EXIT
+# A run that a reboot cuts short does not count.
+trap 'ran= && exit 1' HUP INT TERM PIPE
 package=agent/v1/package/$(dpkg --print-architecture) || { echo 'this host has no dpkg: use Ubuntu or Debian' && exit 1; }
 state=/var/lib/drover-agent
 
@@ -67,5 +80,7 @@ else
 	[ -z "$attended" ] || step 'checking the host' 1 check
 	step 'installing the agent' 2 install
 fi
+# By then cloud-init has named the host, and set up its disks and swap.
+[ -z "$ran" ] || systemctl start network-online.target
 step 'joining' 1 join drover-agent join --no-wait
 cat log

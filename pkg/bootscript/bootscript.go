@@ -25,7 +25,8 @@ var body string
 func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // For returns user data for cloud-init. It holds addresses, the CA's pin and the token, and no other secret.
-func For(invitation api.Invitation) string { return script(invitation, "", nil) }
+// It is a boothook, so that the join runs beside cloud-init's later stages. A shell runs it too.
+func For(invitation api.Invitation) string { return "#cloud-boothook\n" + script(invitation, "", nil) }
 
 // Attended returns the script for a host whose operator is watching. It checks the host before it installs the agent,
 // and does not wait long for the coordinator. skip names the checks to overrule.

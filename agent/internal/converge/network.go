@@ -14,6 +14,7 @@ import (
 	"drover.dev/drover/agent/internal/units"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/wake"
 )
 
 func (a *agent) applyOverlay(ctx context.Context, orders *state.Orders) error {
@@ -26,6 +27,7 @@ func (a *agent) applyOverlay(ctx context.Context, orders *state.Orders) error {
 	if changed := a.overlayMTU.Swap(int32(mtu)) != int32(mtu); !a.overlayUp.Swap(true) || changed { //nolint:gosec // an MTU
 		a.nodeChanged.Notify()
 	}
+	wake.Sleep(ctx, time.Duration(len(orders.Peers))*applyPause)
 	return nil
 }
 
@@ -94,6 +96,9 @@ func (a *agent) applyPodNetwork(ctx context.Context, orders *state.Orders) (err 
 		if withheld, err := podnet.Withhold(); withheld || err != nil {
 			return err
 		}
+	}
+	if d.Kubelet != nil && !a.pluginsInstalled.Load() {
+		return nil
 	}
 	return podnet.Apply(d.PodCIDR, int(a.overlayMTU.Load()))
 }

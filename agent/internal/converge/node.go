@@ -14,6 +14,7 @@ import (
 	"drover.dev/drover/agent/internal/units"
 	"drover.dev/drover/agent/internal/userscript"
 	"drover.dev/drover/pkg/agentapi"
+	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/version"
 	"drover.dev/drover/pkg/wake"
 )
@@ -27,7 +28,8 @@ const (
 
 // nodeState is what the node loop and the sandbox loop remember.
 type nodeState struct {
-	gpusSeen time.Time
+	gpusSeen         time.Time
+	pluginsInstalled atomic.Bool
 
 	containerdUp   atomic.Bool
 	sandboxChanged wake.Signal
@@ -60,7 +62,7 @@ func (a *agent) applyNode(ctx context.Context, orders *state.Orders) error {
 		return nil
 	}
 	if d.Kubelet != nil {
-		if err := a.node.Start(ctx); err != nil {
+		if err := a.startNode(ctx, d); err != nil {
 			return err
 		}
 	}
@@ -102,7 +104,30 @@ func (a *agent) prepareNode(ctx context.Context, d *agentapi.Desired) error {
 	return err
 }
 
+func (a *agent) startNode(ctx context.Context, d *agentapi.Desired) error {
+	// The built-in network keeps the node from turning Ready without its plugins, so those can come while the kubelet starts.
+	early := d.Network.CNI == api.BuiltInCNI
+	if early {
+		if err := a.node.Start(ctx); err != nil {
+			return err
+		}
+	}
+	if _, err := a.node.Installer.Ensure(ctx, agentapi.ComponentCNI, d.Kubelet.Software[agentapi.ComponentCNI]); err != nil {
+		return err
+	}
+	if !a.pluginsInstalled.Swap(true) {
+		a.podsChanged.Notify()
+	}
+	if early {
+		return nil
+	}
+	return a.node.Start(ctx)
+}
+
 func (a *agent) installNVIDIA(ctx context.Context) error {
+	if err := units.AwaitStage(ctx, units.CloudConfig); err != nil {
+		return err
+	}
 	script := a.dir.Path("nvidia.sh")
 	if _, err := files.Ensure(script, []byte(gpu.InstallScript), 0o600); err != nil {
 		return err

@@ -66,15 +66,15 @@ func (n *Node) Prepare(ctx context.Context, d *agentapi.Desired, nvidia bool) er
 		return err
 	})
 	steps.Go(func() error {
-		_, err := install(agentapi.ComponentCNI)
-		return err
-	})
-	steps.Go(func() error {
-		_, runcErr := install(agentapi.ComponentRunc)
+		var runc errgroup.Group
+		runc.Go(func() error {
+			_, err := install(agentapi.ComponentRunc)
+			return err
+		})
 		installed, installErr := install(agentapi.ComponentContainerd)
 		written, writeErr := files.Ensure(n.Dir.Path("containerd.toml"), containerdConfig(d.Kubelet, n.Dir.Path("mirrors"), nvidia), 0o600)
 		n.staleContainerd = n.staleContainerd || installed || written
-		if err := errors.Join(runcErr, installErr, writeErr, writeMirrors(n.Dir.Path("mirrors"), d.Kubelet.Mirrors)); err != nil {
+		if err := errors.Join(runc.Wait(), installErr, writeErr, writeMirrors(n.Dir.Path("mirrors"), d.Kubelet.Mirrors)); err != nil {
 			return err
 		}
 		return run(ctx, units.Containerd, &n.staleContainerd)

@@ -41,6 +41,10 @@ func RunOnce(ctx context.Context, dir state.Dir, machine, script string) error {
 		task := units.Task{Unit: "drover-user-script.service", Command: []string{dir.Path("user-script")}, Log: dir.Path("user-script.log")}
 		finish := task.Wait
 		if last.Machine != machine {
+			// The script may count on what the image's own first boot sets up.
+			if err := units.AwaitStage(ctx, units.CloudFinal); err != nil {
+				return err
+			}
 			last, finish = run{Machine: machine}, task.Run
 			if _, err := files.Ensure(task.Command[0], executable(script), 0o700); err != nil {
 				return err

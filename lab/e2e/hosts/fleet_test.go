@@ -13,8 +13,8 @@ import (
 	"drover.dev/drover/pkg/api"
 )
 
-// userScript counts its runs, and starts a mirror of the lab's registry that wants a login.
-const userScript = `echo ran >>/root/runs
+// userScript counts its runs after cloud-init has finished, and starts a mirror of the lab's registry that wants a login.
+const userScript = `[ -e /run/cloud-init/result.json ] && echo ran >>/root/runs
 cat >/root/mirror.py <<'END'
 import base64, http.server, urllib.request
 class Mirror(http.server.BaseHTTPRequestHandler):
@@ -64,12 +64,13 @@ kubectl wait --for condition=Ready --timeout %s pod/private || { kubectl describ
 func TestUserDataJoinsAnyServerAndAMissingSandboxImageIsReported(t *testing.T) {
 	t.Parallel()
 	userData := lab.Sh(t, "drover tokens create --cloud-init --name elsewhere")
-	blocked := strings.Replace(userData, "\n", "\necho 127.0.0.1 registry.lab.test >>/etc/hosts\n", 1)
+	blocked := strings.Replace(userData, "#!/bin/sh\n", "#!/bin/sh\necho 127.0.0.1 registry.lab.test >>/etc/hosts\n", 1)
 	h := startHost(t, remote.HostRequest{Name: "elsewhere", UserData: blocked})
 	saysSo := func(want bool) {
 		labtest.Eventually(t, patience, func() error {
-			if m := h.machine(t); m.Phase != api.Ready || strings.Contains(m.Live.Error, "cannot pull the sandbox image") != want {
-				return fmt.Errorf("%s, %+v", m.Phase, m.Live)
+			m, err := lab.Client.Machine(t.Context(), api.MachineName(h.name))
+			if m.Phase != api.Ready || strings.Contains(m.Live.Error, "cannot pull the sandbox image") != want {
+				return fmt.Errorf("%s, %+v: %w", m.Phase, m.Live, err)
 			}
 			return nil
 		})
@@ -77,4 +78,14 @@ func TestUserDataJoinsAnyServerAndAMissingSandboxImageIsReported(t *testing.T) {
 	saysSo(true)
 	h.sh(t, "sed -i /registry/d /etc/hosts")
 	saysSo(false)
+
+	// cloud-init runs the user data at every boot.
+	lab.Sh(t, "drover machines delete --yes elsewhere")
+	h.await(t, "[ ! -e /usr/bin/drover-agent ] && [ $(systemctl is-active drover-uninstall) = inactive ]")
+	_, err := remote.Reboot.Call(t.Context(), lab.Lab, h.name)
+	must(t, err)
+	h.await(t, "systemctl is-active cloud-final")
+	if runs := h.sh(t, "journalctl -o cat -u drover-join | grep -c 'downloading the agent'"); runs != "1" {
+		t.Errorf("the agent was downloaded %s times", runs)
+	}
 }

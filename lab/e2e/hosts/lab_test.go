@@ -63,7 +63,7 @@ func startHost(t *testing.T, request remote.HostRequest) host {
 	h := host{SSHHost: login, name: request.Name, home: t.TempDir()}
 	t.Cleanup(func() {
 		if t.Failed() {
-			journal, _ := h.try("journalctl --no-pager -o cat -n 25 -u drover-agent -u drover-uninstall -u docker; tail /var/log/cloud-init-output.log; drover-agent doctor || true")
+			journal, _ := h.try("journalctl --no-pager -o cat -n 25 -u drover-join -u drover-agent -u drover-uninstall -u docker; tail /var/log/cloud-init-output.log; drover-agent doctor || true")
 			t.Logf("%s:\n%s", h.name, journal)
 		}
 		_, _ = remote.RemoveHost.Call(context.Background(), lab.Lab, h.name)
