@@ -38,7 +38,7 @@ func tunnel(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	wg, public := device.NewDevice(link, conn.NewDefaultBind(), device.NewLogger(device.LogLevelError, "")), other.PublicKey()
-	if err := wg.IpcSet(fmt.Sprintf("private_key=%x\nlisten_port=51820\npublic_key=%x\nendpoint=%s\nallowed_ip=10.99.0.0/24\n", own[:], public[:], endpoint)); err != nil {
+	if err := wg.IpcSet(fmt.Sprintf("private_key=%x\nlisten_port=51820\npublic_key=%x\nendpoint=%s\nallowed_ip=10.250.0.0/24\n", own[:], public[:], endpoint)); err != nil {
 		return err
 	}
 	<-cmd.Context().Done()

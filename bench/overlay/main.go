@@ -8,9 +8,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,12 +27,12 @@ func main() {
 		if err != nil {
 			return err
 		}
-		if err = newPeers(ctx, lab, "a", "b", "c"); err == nil {
+		if err = newPeers(ctx, lab, "a", "b", "c", "d"); err == nil {
 			err = errors.Join(restart(ctx, lab), throughput(ctx, lab, rounds))
 		}
 		return errors.Join(err, lab.Down(context.WithoutCancel(ctx)))
 	}}
-	root.Flags().IntVar(&rounds, "rounds", 7, "how often to measure the throughput")
+	root.Flags().IntVar(&rounds, "rounds", 9, "how often to measure the throughput")
 	root.AddCommand(insideCommands()...)
 	os.Exit(command.Run(root))
 }
@@ -79,37 +77,4 @@ kill -0 $!
 wait $!`, b.OverlayIP), "")
 	fmt.Println("while both agents are restarted, and then killed:", out)
 	return err
-}
-
-func throughput(ctx context.Context, lab *labtest.Lab, rounds int) error {
-	self, selfErr := os.Executable()
-	b, machineErr := lab.Client.Machine(ctx, "b")
-	_, hostsErr := lab.Try(fmt.Sprintf(`drover-lab host hand1; drover-lab host hand2
-for host in a b hand1 hand2; do drover-lab exec $host -- sh -c 'cat >/root/bench; chmod +x /root/bench' <'%s'; done
-for n in 1 2; do drover-lab exec hand$n -- sh -ec "systemd-run /root/bench tunnel $n hand$((3 - n)).lab.test
-	until ip address add 10.99.0.$n/24 dev wg0; do sleep 0.1; done; ip link set wg0 up"; done
-for host in b hand2; do drover-lab exec $host -- systemd-run /root/bench sink; done
-sleep 6`, self), "")
-	if err := errors.Join(selfErr, machineErr, hostsErr); err != nil {
-		return err
-	}
-	if _, err := lab.Try("drover-lab exec a -- systemctl is-active drover-wireguard", ""); err != nil {
-		fmt.Println("The overlay uses this kernel's WireGuard, and the baseline is wireguard-go, so what follows compares those two.")
-	}
-	var ours, byHand []float64
-	for range rounds {
-		out, err := lab.Try(fmt.Sprintf("drover-lab exec a -- /root/bench send %s; drover-lab exec hand1 -- /root/bench send 10.99.0.2", b.OverlayIP), "")
-		var rates [2]float64
-		if _, scanErr := fmt.Fscan(strings.NewReader(out), &rates[0], &rates[1]); err != nil || scanErr != nil {
-			return errors.Join(err, scanErr)
-		}
-		ours, byHand = append(ours, rates[0]), append(byHand, rates[1])
-	}
-	median := func(what string, rates []float64) float64 {
-		slices.Sort(rates)
-		fmt.Printf("%-20s median %5.0f Mbit/s  range %.0f to %.0f  (%d runs)\n", what, rates[len(rates)/2], rates[0], rates[len(rates)-1], len(rates))
-		return rates[len(rates)/2]
-	}
-	fmt.Printf("the overlay carries %.2f times as much\n", median("the overlay", ours)/median("WireGuard by hand", byHand))
-	return nil
 }
