@@ -12,15 +12,23 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"drover.dev/drover/lab/remote"
+	"drover.dev/drover/pkg/api"
 )
+
+// holdRepository puts a signed apt repository in /srv/repo, and returns its public key.
+func (h host) holdRepository(t *testing.T) string {
+	t.Helper()
+	return lab.Sh(t, `export GNUPGHOME=%s; cd %s; trap 'gpgconf --kill gpg-agent' EXIT
+gpg -q --batch --passphrase '' --quick-generate-key packages@example.com ed25519
+packaging/apt-repo.sh packages@example.com $GNUPGHOME/repo dist/drover-agent_*.deb >&2
+gpg --armor --export packages@example.com
+tar -C $GNUPGHOME -c repo | %s`, h.home, inCheckout(t, "."), h.command("tar -C /srv -x"))
+}
 
 // Not parallel: it stops the coordinator.
 func TestAHostJoinsFromTheAptRepository(t *testing.T) {
 	h := startHost(t, remote.HostRequest{Name: "by-apt", HostNetwork: remote.HostNetwork{NAT: true}})
-	lab.Sh(t, `export GNUPGHOME=%s; cd %s; trap 'gpgconf --kill gpg-agent' EXIT
-gpg -q --batch --passphrase '' --quick-generate-key packages@example.com ed25519
-packaging/apt-repo.sh packages@example.com $GNUPGHOME/repo dist/drover-agent_*.deb
-tar -C $GNUPGHOME -c repo | %s`, h.home, inCheckout(t, "."), h.command("tar -C /srv -x"))
+	h.holdRepository(t)
 	h.sh(t, `echo 'deb [signed-by=/srv/repo/drover.gpg] file:/srv/repo stable main' >/etc/apt/sources.list
 apt-get -q --error-on=any update; apt-get -qy install drover-agent`)
 
@@ -31,14 +39,19 @@ apt-get -q --error-on=any update; apt-get -qy install drover-agent`)
 		lab.Sh(t, "drover tokens revoke %s", id)
 		wantRefusal(t, h.command(join), "no longer valid")
 	})
-	step(t, "the arm64 package's agent checks the host under emulation", func() {
+	step(t, "the arm64 package's agent checks the host and enrols it under emulation", func() {
 		unpacked := unpack(t, "arm64")
 		h.put(t, filepath.Join(unpacked, "usr/bin/drover-agent"), "/root/drover-agent")
 		h.put(t, lab.Sh(t, "command -v qemu-aarch64-static"), "/root/qemu")
 		join := strings.Replace(lab.Sh(t, "drover tokens create"), "drover-agent", "/root/qemu /root/drover-agent", 1)
 		h.sh(t, join+" --check; touch /var/lib/kubelet/config.yaml")
 		wantRefusal(t, h.command(join), "has a kubelet already")
-		h.sh(t, "rm /var/lib/kubelet/config.yaml")
+		h.sh(t, "rm /var/lib/kubelet/config.yaml; "+join+" --no-wait")
+		if m := h.machine(t); m.Arch != api.ARM64 {
+			t.Errorf("it enrolled as %s", m.Arch)
+		}
+		lab.Sh(t, "drover machines delete --yes by-apt")
+		h.await(t, "[ ! -e /var/lib/drover-agent ] && [ $(systemctl is-active drover-uninstall) = inactive ]")
 	})
 	wantText(t, h.sh(t, lab.Sh(t, "drover tokens create")), "Enrolled as by-apt", "Ready")
 	first := h.machine(t)
