@@ -12,6 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"drover.dev/drover/lab/internal/controlplane"
 	"drover.dev/drover/lab/internal/demo"
 	"drover.dev/drover/lab/labtest"
 	"drover.dev/drover/lab/remote"
@@ -90,6 +93,40 @@ func TestRecoveryByRootLeavesAServiceThatStarts(t *testing.T) {
 	awaitAgents(t, len(before))
 }
 
+func TestDeletingTheAdoptedHostLeavesItsKubeletAndControlPlaneAlone(t *testing.T) {
+	const theirs = `systemctl show -P MainPID kubelet containerd drover-coordinator; pgrep -l 'etcd|kube|coredns'
+find /etc/kubernetes /var/lib/kubelet/pki /var/lib/kubelet/config.yaml /opt/cni/bin /usr/bin/drover-agent | sort
+kubectl get node control-plane -o jsonpath='{.metadata.uid} {.spec.unschedulable} {.metadata.deletionTimestamp}'`
+	before := onHost(t, theirs)
+	lab.Sh(t, "drover machines delete --yes control-plane")
+	labtest.Eventually(t, time.Minute, func() error {
+		_, err := lab.Try("drover-lab exec control-plane -- sh -c '! ls -d /var/lib/drover-agent && ! ip link show drover0 && ! pgrep -a drover-agent'", "")
+		return err
+	})
+	if after := onHost(t, theirs); after != before {
+		t.Errorf("before:\n%s\nafter:\n%s", before, after)
+	}
+}
+
+// addNodes joins hosts with kubeadm, as further control-plane hosts would be, and gives them the coordinator's image.
+func addNodes(t *testing.T, image string, names ...string) {
+	t.Helper()
+	join := onHost(t, "kubeadm token create --print-join-command")
+	var joins errgroup.Group
+	for _, name := range names {
+		joins.Go(func() error {
+			_, err := lab.Try(fmt.Sprintf(`drover-lab host %s </dev/null
+drover-lab exec control-plane -- tar -c /usr/local/bin </dev/null | drover-lab exec %[1]s -- tar -xC /
+drover-lab exec %[1]s -- sh -e
+drover-lab exec %[1]s -- ctr -n k8s.io images import - <%s`, name, image), controlplane.ByHand+join+" --ignore-preflight-errors=SystemVerification")
+			return err
+		})
+	}
+	if err := joins.Wait(); err != nil {
+		t.Fatal(err)
+	}
+}
+
 // This comes last, because it ends with another Drover cluster than the lab's.
 func TestTheImageRunsInTheClusterFromTheManifests(t *testing.T) {
 	root, err := labtest.Checkout()
@@ -104,7 +141,8 @@ func TestTheImageRunsInTheClusterFromTheManifests(t *testing.T) {
 		// The lab has no way out to upstream, and a node of the Drover cluster before this one may hold the default range.
 		return strings.ReplaceAll(string(data), "[init,", "[init, --mirror=https://mirror.lab.test, --overlay-cidr=10.209.0.0/16,")
 	}
-	lab.Sh(t, "drover-lab exec control-plane -- ctr -n k8s.io images import - <%s/dist/drover-coordinator_%s.tar", root, runtime.GOARCH)
+	image := filepath.Join(root, "dist", "drover-coordinator_"+runtime.GOARCH+".tar")
+	lab.Sh(t, "drover-lab exec control-plane -- ctr -n k8s.io images import - <%s", image)
 	onHost(t, "systemctl disable --now drover-coordinator; rm -r /var/lib/drover-coordinator")
 	defer func() {
 		if t.Failed() {
@@ -119,5 +157,17 @@ drover members list
 curl -fsS --cacert /var/lib/drover-coordinator/ca.crt https://localhost:7443/agent/v1/package/$(dpkg --print-architecture).sha256; echo; sha256sum drover-agent_*.deb`)
 	if lines := strings.Split(out, "\n"); len(lines) != 4 || !strings.Contains(lines[1], "leader") || !strings.HasPrefix(lines[3], lines[2]+" ") {
 		t.Errorf("want a leader that serves the agent's package, got\n%s", out)
+	}
+
+	addNodes(t, image, "two", "three")
+	out = onHost(t, `address=$(kubectl get node control-plane -o jsonpath='{.status.addresses[0].address}')
+{
+	kubectl -n drover-system create secret generic drover-join --from-literal server=$address --from-file /var/lib/drover-coordinator/seal.key
+	kubectl label node two three drover.dev/coordinator=member
+	kubectl -n drover-system wait --for jsonpath={.status.numberReady}=3 daemonset/drover-coordinator --timeout 90s
+} >&2
+drover members list`)
+	if strings.Count(out, "follower") != 2 || strings.Count(out, " ok") != 3 {
+		t.Errorf("want a leader and two followers in order, got\n%s", out)
 	}
 }
