@@ -27,7 +27,7 @@ func main() {
 		if err != nil {
 			return err
 		}
-		if err = newPeers(ctx, lab, "a", "b", "c", "d"); err == nil {
+		if err = newPeers(ctx, lab, "a", "b", "c"); err == nil {
 			err = errors.Join(restart(ctx, lab), throughput(ctx, lab, rounds))
 		}
 		return errors.Join(err, lab.Down(context.WithoutCancel(ctx)))
