@@ -96,7 +96,11 @@ func (b *bench) grow(ctx context.Context, count int) error {
 	}); err != nil {
 		return err
 	}
-	for ready := 0; ready < count; {
+	for ready, told := 0, time.Now(); ready < count; {
+		if time.Since(told) > 30*time.Second {
+			told = time.Now()
+			b.say("%d machines are Ready", ready)
+		}
 		status, err := b.Client.Status(ctx)
 		if ready = status.Machines[api.Ready]; !wake.Sleep(ctx, time.Second) {
 			return errors.Join(fmt.Errorf("%d machines are Ready", ready), err)

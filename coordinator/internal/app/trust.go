@@ -3,7 +3,10 @@ package app
 import (
 	"context"
 	"net/http"
+	"runtime"
 	"strings"
+
+	"golang.org/x/time/rate"
 
 	"drover.dev/drover/coordinator/internal/access"
 	"drover.dev/drover/coordinator/internal/backup"
@@ -49,9 +52,15 @@ func (a *App) wireTrust() error {
 	admitOperator := func(r *http.Request) error { return byAddress.Allow(web.From(r)) }
 	agents, operators := a.Members.ToLeader(web.After(admitAgent, a.open)), a.Members.ToLeader(web.After(admitOperator, a.open))
 	peers := a.Members.Handler()
+	// Thousands of requests at once would keep Raft from the processor for longer than its patience.
+	turns := rate.NewLimiter(rate.Limit(2000*runtime.GOMAXPROCS(0)), 500)
 	a.front = func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case strings.HasPrefix(r.URL.Path, "/agent/"):
+			if turns.Wait(r.Context()) != nil {
+				web.Fail(w, api.ErrNoLeader)
+				return
+			}
 			agents.ServeHTTP(w, r)
 		case strings.HasPrefix(r.URL.Path, "/v1/"):
 			operators.ServeHTTP(w, r)

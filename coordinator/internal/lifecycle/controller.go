@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"drover.dev/drover/coordinator/internal/accounts"
 	"drover.dev/drover/coordinator/internal/capacity"
 	"drover.dev/drover/coordinator/internal/disruption"
@@ -30,6 +32,8 @@ const (
 	keepOwnGoneFor = 30 * 24 * time.Hour
 	// actionTime bounds one try.
 	actionTime = 5 * time.Minute
+	// No cloud takes creates faster, and the machines would all come to enrol in the same moment.
+	createsPerSecond, createsAtOnce = 50, 250
 )
 
 var (
@@ -63,6 +67,7 @@ type term struct {
 	stillOpen map[int64]bool
 	working   sync.WaitGroup
 	done      wake.Signal
+	creates   *rate.Limiter
 
 	mu   sync.Mutex
 	jobs map[api.MachineID]*job
@@ -80,7 +85,7 @@ type job struct {
 
 // Run drives all machines until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
-	t := &term{Controller: c, jobs: map[api.MachineID]*job{}, inherited: map[api.MachineID]bool{}}
+	t := &term{Controller: c, jobs: map[api.MachineID]*job{}, inherited: map[api.MachineID]bool{}, creates: rate.NewLimiter(createsPerSecond, createsAtOnce)}
 	for _, m := range records.Running(c.Store.State()) {
 		t.inherited[m.ID] = true
 	}
@@ -201,6 +206,10 @@ func (t *term) start(ctx context.Context, m *api.Machine, action Action, now tim
 		t.jobs[m.ID] = j
 	}
 	if j.running || j.action == action && now.Before(j.notUntil) {
+		return
+	}
+	// A successor does not queue, as its predecessor may be under notice.
+	if action == Create && len(m.Replaces) == 0 && !t.creates.Allow() {
 		return
 	}
 	if j.action != action {

@@ -17,9 +17,8 @@ import (
 	"drover.dev/drover/pkg/wake"
 )
 
-// restPerPeer spaces the news that one agent gets of the others, so that all together get at most 2,000 replies a
-// second however fast machines come and go.
-const restPerPeer = 500 * time.Microsecond
+// Every agent is told of every change, so they take turns. Changes that come meanwhile go into the same reply.
+const newsPerSecond, newsAtOnce = 2000, 500
 
 // Changes is how the peers have changed after a cursor.
 type Changes struct {
@@ -55,27 +54,24 @@ func (m *Mesh) catchUp(since agentapi.Cursor) {
 // Await waits until there is news of the peers, or ctx ends. It returns true instead if own receives first.
 func (m *Mesh) Await(ctx context.Context, since agentapi.Cursor, own <-chan struct{}) bool {
 	m.catchUp(since)
-	m.mu.RLock()
-	rested := time.After(time.Duration(len(m.peers)) * restPerPeer)
-	m.mu.RUnlock()
-	var changed <-chan struct{}
+	changed, stop := wake.Listen(&m.peersChanged)
+	defer stop()
 	for {
+		var turn <-chan time.Time
+		m.mu.RLock()
+		if missed, known := m.after(since); !known || len(missed) > 0 {
+			stop()
+			turn, changed = time.After(m.news.Reserve().Delay()), nil
+		}
+		m.mu.RUnlock()
 		select {
 		case <-own:
 			return true
 		case <-ctx.Done():
 			return false
-		case <-changed:
-		case <-rested:
-			var stop func()
-			changed, stop = wake.Listen(&m.peersChanged)
-			defer stop() //nolint:gocritic // rested fires once
-		}
-		m.mu.RLock()
-		missed, known := m.after(since)
-		m.mu.RUnlock()
-		if !known || len(missed) > 0 {
+		case <-turn:
 			return false
+		case <-changed:
 		}
 	}
 }

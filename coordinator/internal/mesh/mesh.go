@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/agentapi"
@@ -30,6 +32,7 @@ type Mesh struct {
 	peersChanged wake.Signal
 
 	store *store.Store
+	news  *rate.Limiter
 
 	mu      sync.RWMutex
 	members map[api.MachineName]member
@@ -58,7 +61,7 @@ func (e *entry) digest() uint64 {
 
 // New returns the mesh of a store's present records.
 func New(s *store.Store) *Mesh {
-	m := &Mesh{store: s, peers: map[api.MachineName]*entry{}, signals: map[api.MachineName]*wake.Signal{}}
+	m := &Mesh{store: s, news: rate.NewLimiter(newsPerSecond, newsAtOnce), peers: map[api.MachineName]*entry{}, signals: map[api.MachineName]*wake.Signal{}}
 	m.follow(s.State())
 	m.log, m.oldest, m.firstDigest = nil, m.newest, m.digest
 	return m

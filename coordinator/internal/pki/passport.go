@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/url"
+	"sync"
 	"time"
 
 	"drover.dev/drover/pkg/api"
@@ -21,6 +22,15 @@ const (
 	longestPassport = 16 << 10
 )
 
+// A packer takes a megabyte to make, and a thousand machines may enrol together.
+var (
+	packing      sync.Mutex
+	sharedPacker = sync.OnceValue(func() *flate.Writer {
+		packer, _ := flate.NewWriter(nil, flate.BestSpeed) // fails only for a bad level
+		return packer
+	})
+)
+
 func passportFor(m *api.Machine) ([]*url.URL, error) {
 	if m == nil {
 		return nil, nil
@@ -29,10 +39,10 @@ func passportFor(m *api.Machine) ([]*url.URL, error) {
 	// These may hold secrets and be large, and the Fleet still has them.
 	record.Template.UserScript, record.Template.Registries = "", api.Registries{}
 	var packed bytes.Buffer
-	packer, err := flate.NewWriter(&packed, flate.BestSpeed)
-	if err != nil {
-		return nil, err
-	}
+	packing.Lock()
+	defer packing.Unlock()
+	packer := sharedPacker()
+	packer.Reset(&packed)
 	if err := errors.Join(json.NewEncoder(packer).Encode(record), packer.Close()); err != nil || packed.Len() > longestPassport {
 		return nil, err
 	}

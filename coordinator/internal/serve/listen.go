@@ -9,11 +9,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"drover.dev/drover/coordinator/internal/app"
 	"drover.dev/drover/coordinator/internal/members"
@@ -25,6 +27,8 @@ import (
 type front struct {
 	members http.Handler
 	public  atomic.Pointer[public]
+	// handshakes are paced, so that the agents who all come over after a failover leave the new leader time to work.
+	handshakes *rate.Limiter
 }
 
 type public struct {
@@ -37,7 +41,7 @@ func listen(ctx context.Context, group *errgroup.Group, address string, own *mem
 	if err != nil {
 		return nil, fmt.Errorf("%w: free the port, or change `listen` in config.yaml", err)
 	}
-	f := &front{members: own.Handler()}
+	f := &front{members: own.Handler(), handshakes: rate.NewLimiter(rate.Limit(400*runtime.GOMAXPROCS(0)), 200)}
 	server := &http.Server{
 		Handler: f, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		BaseContext: func(net.Listener) context.Context { return ctx },
@@ -86,6 +90,9 @@ func (f *front) open(coordinator *app.App, servers []string) error {
 
 func (f *front) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	if p := f.public.Load(); p != nil {
+		if err := f.handshakes.Wait(hello.Context()); err != nil {
+			return nil, err
+		}
 		return p.tls.GetConfigForClient(hello)
 	}
 	return nil, errors.New("still catching up")

@@ -54,7 +54,10 @@ func (w *World) startCoordinators(ctx context.Context, apiServer string) error {
 		}
 		var listenErr, relayErr error
 		c.listen, listenErr = controlplane.FreeAddress(ctx)
-		c.relay, relayErr = group.partition.relay(ctx, c)
+		// Thousands of agents share this process, and Raft's heartbeats must not queue behind them.
+		if c.relay = c.listen; !w.options.StandIn {
+			c.relay, relayErr = group.partition.relay(ctx, c)
+		}
 		if err := errors.Join(listenErr, relayErr); err != nil {
 			return err
 		}
