@@ -25,6 +25,15 @@ func (b *bench) leader(ctx context.Context) (usage.Reading, error) {
 	return usage.Of(pid)
 }
 
+// favourCoordinators lowers the priority of the lab's process, whose agents would really have cores of their own.
+func (b *bench) favourCoordinators(ctx context.Context) error {
+	pid, err := os.ReadFile(b.Lab.Lab.Path("lab.pid"))
+	if err != nil {
+		return err
+	}
+	return b.Command(ctx, fmt.Sprintf("renice -n 5 -p $(ls /proc/%s/task)", pid)).Run()
+}
+
 func (b *bench) fetch(ctx context.Context, path string) ([]byte, error) {
 	body, err := b.api.Open(ctx, http.MethodGet, path, nil)
 	if err != nil {

@@ -67,6 +67,9 @@ func (b *bench) say(format string, args ...any) {
 }
 
 func (b *bench) limits(ctx context.Context) error {
+	if err := b.favourCoordinators(ctx); err != nil {
+		return err
+	}
 	for _, count := range []int{b.machines / 4, b.machines / 2, b.machines} {
 		if err := b.trafficPerJoin(ctx, count); err != nil {
 			return err

@@ -1,10 +1,9 @@
 package mesh
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
-	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -115,15 +114,15 @@ func (c Changes) Send(w http.ResponseWriter, desired *agentapi.Desired, hash str
 		return nil
 	}
 	// The peers come last, so their list goes before the two closing braces.
-	out, open := bufio.NewWriterSize(w, min(len(rest)+512*len(c.changed), 16<<10)), rest[:len(rest)-2]
-	if _, _ = out.Write(open); open[len(open)-1] != '{' {
-		_ = out.WriteByte(',')
+	open, before := rest[:len(rest)-2], `,"changed":[`
+	if _, _ = w.Write(open); open[len(open)-1] == '{' {
+		before = before[1:]
 	}
-	for i, peer := range c.changed {
-		_, _ = out.WriteString([]string{`"changed":[`, ","}[min(i, 1)])
-		_, _ = out.Write(peer.encoded)
+	for _, peer := range c.changed {
+		_, _ = io.WriteString(w, before)
+		_, _ = w.Write(peer.encoded)
+		before = ","
 	}
-	_, _ = fmt.Fprint(out, "]}}")
-	_ = out.Flush() // likewise
+	_, _ = io.WriteString(w, "]}}")
 	return nil
 }

@@ -34,10 +34,12 @@ type Mesh struct {
 	store *store.Store
 	news  *rate.Limiter
 
+	signalling sync.Mutex
+	signals    map[api.MachineName]*wake.Signal
+
 	mu      sync.RWMutex
 	members map[api.MachineName]member
 	peers   map[api.MachineName]*entry
-	signals map[api.MachineName]*wake.Signal
 	log     []change
 	// oldest and newest are the cursors between which the log is complete.
 	oldest, newest store.Revision
@@ -88,7 +90,9 @@ func (m *Mesh) follow(s *store.State) {
 	for name := range before {
 		if m.members[name].Machine == nil {
 			m.update(s, name)
+			m.signalling.Lock()
 			delete(m.signals, name)
+			m.signalling.Unlock()
 		}
 	}
 	if len(m.log) > logged {
@@ -100,9 +104,7 @@ func (m *Mesh) follow(s *store.State) {
 }
 
 func (m *Mesh) update(s *store.State, name api.MachineName) {
-	if signal := m.signals[name]; signal != nil {
-		signal.Notify()
-	}
+	m.MachineChanged(name).Notify()
 	var next *entry
 	if peer, member := m.members[name].peer(records.ClusterOf(s).Network); member {
 		next = &entry{Peer: peer}
@@ -121,8 +123,8 @@ func (m *Mesh) update(s *store.State, name api.MachineName) {
 
 // MachineChanged returns the signal for one machine's own record.
 func (m *Mesh) MachineChanged(name api.MachineName) *wake.Signal {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	m.signalling.Lock()
+	defer m.signalling.Unlock()
 	if m.signals[name] == nil {
 		m.signals[name] = &wake.Signal{}
 	}

@@ -29,6 +29,9 @@ import (
 // afterFailedDrain is how long a machine whose drain was called off is passed over.
 const afterFailedDrain = 10 * time.Minute
 
+// mostOrdered bounds the machines that wait for their create call, because their time to join runs meanwhile.
+const mostOrdered = 250
+
 // Controller runs on the leader.
 type Controller struct {
 	Store  *store.Store
@@ -95,12 +98,14 @@ func (c *Controller) grow(tx *store.Tx, f *api.Fleet, members []*api.Machine, wa
 	}
 	arch := pool.UsualArch(offered.Offers)
 	offered.Offers = slices.DeleteFunc(offered.Offers, func(o api.Offer) bool { return o.Arch != arch })
-	inZone := map[api.Zone]int{}
+	inZone, more := map[api.Zone]int{}, mostOrdered
 	for _, m := range members {
-		inZone[m.Zone]++
+		if inZone[m.Zone]++; m.Phase == api.Provisioning {
+			more--
+		}
 	}
 	buyer := purchase.NewBuyer(tx, now)
-	for have := len(members); have < wanted; have++ {
+	for have := len(members); have < min(wanted, len(members)+more); have++ {
 		offer, err := buyer.Choose(offered)
 		if err == nil {
 			offer = inEmptiestZone(offer, offered.Offers, inZone)

@@ -35,7 +35,7 @@ func (a *API) allFirewalls() (firewalls []schema.Firewall) {
 }
 
 func (a *API) listFirewalls(w http.ResponseWriter, r *http.Request) {
-	page(w, r, "firewalls", slices.DeleteFunc(a.allFirewalls(), func(f schema.Firewall) bool { return !selected(r, f.Name, f.Labels) }))
+	page(w, r, "firewalls", slices.DeleteFunc(a.allFirewalls(), func(f schema.Firewall) bool { return !selection(r)(f.Name, f.Labels) }))
 }
 
 func (a *API) createFirewall(w http.ResponseWriter, r *http.Request) {

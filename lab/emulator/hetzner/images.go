@@ -46,7 +46,7 @@ func (a *API) listImages(w http.ResponseWriter, r *http.Request) {
 		if i.Name != nil {
 			name = *i.Name
 		}
-		return !selected(r, name, i.Labels) || differs("architecture", i.Architecture) || differs("type", i.Type)
+		return !selection(r)(name, i.Labels) || differs("architecture", i.Architecture) || differs("type", i.Type)
 	}))
 }
 

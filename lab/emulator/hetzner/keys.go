@@ -35,7 +35,7 @@ func (a *API) Leftovers() (names []string) {
 func (a *API) listSSHKeys(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	page(w, r, "ssh_keys", slices.DeleteFunc(a.sshKeys(), func(k schema.SSHKey) bool {
-		return !selected(r, k.Name, k.Labels) || query.Has("fingerprint") && query.Get("fingerprint") != k.Fingerprint
+		return !selection(r)(k.Name, k.Labels) || query.Has("fingerprint") && query.Get("fingerprint") != k.Fingerprint
 	}))
 }
 

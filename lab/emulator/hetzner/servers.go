@@ -18,10 +18,12 @@ import (
 
 const maxUserData = 32 << 10
 
-func selected(r *http.Request, name string, tags map[string]string) bool {
+func selection(r *http.Request) func(name string, tags map[string]string) bool {
 	query := r.URL.Query()
 	selector, err := labels.Parse(query.Get("label_selector"))
-	return err == nil && selector.Matches(labels.Set(tags)) && (!query.Has("name") || query.Get("name") == name)
+	return func(name string, tags map[string]string) bool {
+		return err == nil && (!query.Has("name") || query.Get("name") == name) && selector.Matches(labels.Set(tags))
+	}
 }
 
 func (a *API) wire(s emulator.Server) schema.Server {
@@ -41,11 +43,20 @@ func (a *API) wire(s emulator.Server) schema.Server {
 	}
 }
 
+// lazyServer is put in the wire format only if it is on the page that was asked for.
+type lazyServer struct {
+	api    *API
+	server *emulator.Server
+}
+
+func (s lazyServer) MarshalJSON() ([]byte, error) { return json.Marshal(s.api.wire(*s.server)) }
+
 func (a *API) listServers(w http.ResponseWriter, r *http.Request) {
-	var servers []schema.Server
-	for _, s := range a.Listed() {
-		if selected(r, s.Name, s.Tags) {
-			servers = append(servers, a.wire(s))
+	var servers []lazyServer
+	all, wanted := a.Listed(), selection(r)
+	for i, s := range all {
+		if wanted(s.Name, s.Tags) {
+			servers = append(servers, lazyServer{a, &all[i]})
 		}
 	}
 	page(w, r, "servers", servers)

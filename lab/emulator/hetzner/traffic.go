@@ -12,7 +12,7 @@ import (
 // given answers a list that holds only the thing that the account was given.
 func given[T any](w http.ResponseWriter, r *http.Request, key string, thing T) {
 	var things []T
-	if selected(r, emulator.Given, nil) {
+	if selection(r)(emulator.Given, nil) {
 		things = append(things, thing)
 	}
 	page(w, r, key, things)
