@@ -88,6 +88,8 @@ func (b *bench) trafficPerJoin(ctx context.Context, count int) error {
 
 func (b *bench) idle(ctx context.Context) error {
 	const idleTime = 30 * time.Second
+	// The cost of the last purchase is recorded five seconds after it.
+	wake.Sleep(ctx, 6*time.Second)
 	_, calmErr := b.calm(ctx)
 	first, firstErr := b.metric(ctx, "drover_store_revision")
 	before, beforeErr := b.leader(ctx)
