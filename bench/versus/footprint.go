@@ -75,10 +75,11 @@ func (f *filler) fill(ctx context.Context) error {
 	if err := f.makeOwners(ctx); err != nil {
 		return err
 	}
-	if err := inParallel(ctx, nodeCount, func(ctx context.Context, _ int) error { return f.create(ctx, 0, "") }); err != nil {
-		return err
-	}
-	if err := f.awaitPlaced(ctx, nodeCount); err != nil {
+	// While the API server is swamped a node can seem lost, and its pod is then deleted.
+	if err := until(ctx, 2*time.Second, func() (bool, error) {
+		missing := nodeCount - len(f.pods.where(func(l life) bool { return l.end.IsZero() }))
+		return len(f.pods.where(placed)) >= nodeCount, inParallel(ctx, max(missing, 0), func(ctx context.Context, _ int) error { return f.create(ctx, 0, "") })
+	}); err != nil {
 		return err
 	}
 	first := f.pods.where(placed)
@@ -89,7 +90,7 @@ func (f *filler) fill(ctx context.Context) error {
 		return err
 	}
 	return until(ctx, time.Second, func() (bool, error) {
-		return len(f.pods.where(func(l life) bool { return l.running && l.end.IsZero() })) == nodeCount*podsEach, nil
+		return len(f.pods.where(func(l life) bool { return l.running || !l.end.IsZero() })) >= nodeCount*podsEach, nil
 	})
 }
 

@@ -64,17 +64,21 @@ func (s *Service) poll(w http.ResponseWriter, r *http.Request, m *api.Machine) e
 	since.Digest, _ = strconv.ParseUint(query.Get("digest"), 10, 64)
 	ctx, cancel := context.WithTimeout(r.Context(), wait.Jitter(pollTime, 0.25))
 	defer cancel()
-	for changed := true; ; {
+	for {
 		desired, hash, err := s.changedDesired(r, since.Desired)
 		if err != nil {
 			return err
 		}
+		if desired == nil && s.Mesh.Await(ctx, since, own) {
+			continue
+		}
 		if r.Context().Err() != nil {
 			return api.Errorf(http.StatusServiceUnavailable, "the coordinator is stopping")
 		}
-		if desired != nil || !changed {
-			return s.Mesh.Since(m.Name, since).Send(w, desired, hash)
+		// It may have been deleted while it waited.
+		if _, err := caller(s.Store.State(), r); err != nil {
+			return err
 		}
-		changed = s.Mesh.Await(ctx, since, own)
+		return s.Mesh.Since(m.Name, since).Send(w, desired, hash)
 	}
 }

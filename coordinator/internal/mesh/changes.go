@@ -17,7 +17,7 @@ import (
 )
 
 // Every agent is told of every change, so they take turns. Changes that come meanwhile go into the same reply.
-const newsPerSecond, newsAtOnce = 2000, 500
+const newsPerSecond, newsAtOnce = 1000, 1000
 
 // Changes is how the peers have changed after a cursor.
 type Changes struct {
