@@ -92,6 +92,8 @@ const (
 	againSaving = 0.25
 	// againShare is the least of the whole bill that such a move must save, if it buys.
 	againShare = 0.02
+	// trifle is the share of an average machine's price that is too little for such a move into room that exists.
+	trifle = 0.2
 	// mostFenced is the largest cluster in which a step keeps the scheduler out of every gap. In a larger one that would
 	// take too many calls.
 	mostFenced = 64

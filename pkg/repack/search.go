@@ -125,6 +125,9 @@ func (s *search) plan(group []*Machine, in planner.Input) (*Step, string) {
 	if len(step.New) == 0 && step.Saving < costOf(group).Times(s.MinSaving) {
 		return nil, "its pods fit only on an empty machine, which is no cheaper"
 	}
+	if group[0].Moved && len(step.New) == 0 && step.Saving < costOf(s.Machines).Times(trifle/float64(len(s.Machines))) {
+		return nil, "its pods have been moved here, and it costs too little to move them again"
+	}
 	for _, m := range group {
 		spared[m.Name] = true
 	}
@@ -145,14 +148,24 @@ func (s *search) plan(group []*Machine, in planner.Input) (*Step, string) {
 
 // replace moves a group's pods to machines that will stay, and to new ones if it may buy.
 func (s *search) replace(group []*Machine, buy bool) (*Step, string) {
+	switch {
+	case group[0].Moved && !group[0].Underused:
+		// Gaps that later steps leave elsewhere are no reason to move the same pods again.
+		return s.replaceWithout(func(*Machine) bool { return true }, group, buy)
+	case !s.wasteful(group[0]):
+		// Crumbs of room are no reason to empty a machine that is well used. They are filled if it goes anyway.
+		if step, why := s.replaceWithout(func(m *Machine) bool { return m != nil && !s.wasteful(m) }, group, buy); why != "" || len(step.New) == 0 {
+			return step, why
+		}
+	}
+	return s.replaceWithout(func(*Machine) bool { return false }, group, buy)
+}
+
+// replaceWithout is replace with some nodes closed. closed gets nil for one that is no Machine.
+func (s *search) replaceWithout(closed func(*Machine) bool, group []*Machine, buy bool) (*Step, string) {
 	in := s.without(group, false)
 	for i, node := range in.Nodes {
-		// Gaps that later steps leave elsewhere are no reason to move the same pods again, and crumbs of room are none to
-		// empty a machine that is well used.
-		m := s.byName[api.MachineName(node.Name)]
-		if group[0].Moved && !group[0].Underused || !s.wasteful(group[0]) && m != nil && !s.wasteful(m) {
-			in.Nodes[i].Closed = true
-		}
+		in.Nodes[i].Closed = node.Closed || closed(s.byName[api.MachineName(node.Name)])
 	}
 	switch {
 	case !buy:

@@ -36,6 +36,8 @@ func (a *App) wireTrust() error {
 
 	// A whole fleet may sit behind one address, and reconnect at once after an election.
 	byAddress, byMachine := web.NewLimiter("address", 2000, 30000), web.NewLimiter("machine", 100, 1000)
+	// Thousands of requests at once would keep Raft from the processor for longer than its patience.
+	turns := rate.NewLimiter(rate.Limit(2000*runtime.GOMAXPROCS(0)), 2000)
 	admitAgent := func(r *http.Request) error {
 		if r.TLS == nil || len(r.TLS.VerifiedChains) == 0 {
 			return byAddress.Allow(web.From(r))
@@ -43,6 +45,9 @@ func (a *App) wireTrust() error {
 		leaf := r.TLS.VerifiedChains[0][0]
 		if err := byMachine.Allow(leaf.Subject.CommonName + " " + leaf.SerialNumber.Text(36)); err != nil {
 			return err
+		}
+		if turns.Wait(r.Context()) != nil {
+			return api.ErrNoLeader
 		}
 		if err := rotation.Admit(leaf); err != nil {
 			return err
@@ -52,15 +57,9 @@ func (a *App) wireTrust() error {
 	admitOperator := func(r *http.Request) error { return byAddress.Allow(web.From(r)) }
 	agents, operators := a.Members.ToLeader(web.After(admitAgent, a.open)), a.Members.ToLeader(web.After(admitOperator, a.open))
 	peers := a.Members.Handler()
-	// Thousands of requests at once would keep Raft from the processor for longer than its patience.
-	turns := rate.NewLimiter(rate.Limit(2000*runtime.GOMAXPROCS(0)), 500)
 	a.front = func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case strings.HasPrefix(r.URL.Path, "/agent/"):
-			if turns.Wait(r.Context()) != nil {
-				web.Fail(w, api.ErrNoLeader)
-				return
-			}
 			agents.ServeHTTP(w, r)
 		case strings.HasPrefix(r.URL.Path, "/v1/"):
 			operators.ServeHTTP(w, r)
