@@ -24,7 +24,7 @@ bench-limits: build
 	go run ./bench/scale limits
 
 bench-boot: deb
-	go run ./bench/spine boot
+	go run ./bench/boot
 
 bench-width: build provider
 	go run ./bench/scale width

@@ -6,7 +6,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -31,11 +30,7 @@ import (
 func main() {
 	var rounds int
 	root := &cobra.Command{Use: "failover", RunE: func(cmd *cobra.Command, _ []string) error {
-		lab, err := labtest.Start(cmd.Context(), remote.Options{Simulated: true, Coordinators: 3})
-		if err != nil {
-			return err
-		}
-		return errors.Join(measure(cmd.Context(), lab, rounds), lab.Down(context.WithoutCancel(cmd.Context())))
+		return labtest.With(cmd.Context(), remote.Options{Simulated: true, Coordinators: 3}, func(lab *labtest.Lab) error { return measure(cmd.Context(), lab, rounds) })
 	}}
 	root.Flags().IntVar(&rounds, "rounds", 11, "how often to measure")
 	klog.SetLogger(klog.Logger{})

@@ -66,16 +66,17 @@ func (w *world) checkCloud() {
 	}
 }
 
-// checkBudget counts what the coordinator has chosen to disrupt. Orders and repairs are not its choice.
+// checkBudget counts what the coordinator has chosen to disrupt. Orders and repairs are not its choice, and a
+// machine that is called off before it has served disrupts nothing.
 func (w *world) checkBudget() {
 	var chosen []api.MachineName
 	for _, m := range w.Machines() {
-		if m.Outgoing() && !w.isDoomed(string(m.Name)) && (m.Removal != nil && m.Removal.Voluntary || m.Replacement != nil && m.Replacement.Voluntary) {
+		if m.Outgoing() && !m.Reached(api.Ready).IsZero() && !w.isDoomed(string(m.Name)) && (m.Removal != nil && m.Removal.Voluntary || m.Replacement != nil && m.Replacement.Voluntary) {
 			chosen = append(chosen, m.Name)
 		}
 	}
 	if len(chosen) > w.budget {
-		w.violate(overBudget, "the budget is %d, and %v are disrupted", w.budget, chosen)
+		w.violate(overBudget, "the budget is %d, and %v are disrupted: %s", w.budget, chosen, w.describe())
 	}
 }
 

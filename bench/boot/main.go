@@ -1,4 +1,4 @@
-// Command spine measures how soon a lone pod gets its create call, and how soon a real machine is Ready.
+// Command boot measures how soon a real machine is Ready, beside a preinstalled kubelet and `kubeadm join`.
 package main
 
 import (
@@ -23,19 +23,10 @@ import (
 
 func main() {
 	var rounds int
-	in := func(o remote.Options, measure func(context.Context, *labtest.Lab, int) error) func(*cobra.Command, []string) error {
-		return func(cmd *cobra.Command, _ []string) error {
-			lab, err := labtest.Start(cmd.Context(), o)
-			if err != nil {
-				return err
-			}
-			return errors.Join(measure(cmd.Context(), lab, rounds), lab.Down(context.WithoutCancel(cmd.Context())))
-		}
-	}
-	root := &cobra.Command{Use: "spine"}
-	root.PersistentFlags().IntVar(&rounds, "rounds", 5, "how often to measure")
-	root.AddCommand(&cobra.Command{Use: "create", RunE: in(remote.Options{Simulated: true}, createLatency)},
-		&cobra.Command{Use: "boot", RunE: in(remote.Options{}, bootTime)})
+	root := &cobra.Command{Use: "boot", RunE: func(cmd *cobra.Command, _ []string) error {
+		return labtest.With(cmd.Context(), remote.Options{}, func(lab *labtest.Lab) error { return bootTime(cmd.Context(), lab, rounds) })
+	}}
+	root.Flags().IntVar(&rounds, "rounds", 5, "how often to measure")
 	os.Exit(command.Run(root))
 }
 
@@ -47,13 +38,12 @@ func summarise(what string, samples []time.Duration) (median time.Duration) {
 	return median
 }
 
-// buy makes a pod that needs a machine of its own. It returns when the pod was marked unschedulable, and the machine
-// once that is Ready.
-func buy(ctx context.Context, lab *labtest.Lab, name string) (marked time.Time, m api.Machine, err error) {
+// buy makes a pod that needs a machine of its own. It returns that once it is Ready.
+func buy(ctx context.Context, lab *labtest.Lab, name string) (m api.Machine, err error) {
 	pods := lab.Kube.CoreV1().Pods(metav1.NamespaceDefault)
 	watch, err := pods.Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: name}))
 	if err != nil {
-		return marked, m, err
+		return m, err
 	}
 	defer watch.Stop()
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{
@@ -63,19 +53,15 @@ func buy(ctx context.Context, lab *labtest.Lab, name string) (marked time.Time, 
 		}}},
 	}}
 	if _, err := pods.Create(ctx, pod, metav1.CreateOptions{}); err != nil {
-		return marked, m, err
+		return m, err
 	}
 	for event := range watch.ResultChan() {
 		pod, ok := event.Object.(*corev1.Pod)
-		if ok && marked.IsZero() && len(pod.Status.Conditions) > 0 {
-			marked = time.Now()
-		}
 		if ok && pod.Spec.NodeName != "" {
-			m, err = machine(ctx, lab, pod.Spec.NodeName)
-			return marked, m, err
+			return machine(ctx, lab, pod.Spec.NodeName)
 		}
 	}
-	return marked, m, errors.Join(errors.New("the pod's watch ended"), ctx.Err())
+	return m, errors.Join(errors.New("the pod's watch ended"), ctx.Err())
 }
 
 // machine returns a machine with the time at which the cloud got its create call.
@@ -91,19 +77,6 @@ func machine(ctx context.Context, lab *labtest.Lab, name string) (api.Machine, e
 	return m, errors.Join(fmt.Errorf("the cloud holds no server %s", name), serversErr)
 }
 
-func createLatency(ctx context.Context, lab *labtest.Lab, rounds int) error {
-	var samples []time.Duration
-	for i := range rounds {
-		marked, m, err := buy(ctx, lab, fmt.Sprint("lone-", i))
-		if err != nil {
-			return err
-		}
-		samples = append(samples, m.Server.CreatedAt.Sub(marked))
-	}
-	summarise("unschedulable pod to create call", samples)
-	return nil
-}
-
 func bootTime(ctx context.Context, lab *labtest.Lab, rounds int) error {
 	// Lets the control plane finish starting, and the machine before finish going.
 	const settle = 2 * time.Second
@@ -111,7 +84,7 @@ func bootTime(ctx context.Context, lab *labtest.Lab, rounds int) error {
 	peers := map[remote.Peer][]time.Duration{}
 	for i := 0; i < rounds && wake.Sleep(ctx, settle); i++ {
 		name := fmt.Sprint("lone-", i)
-		_, m, err := buy(ctx, lab, name)
+		m, err := buy(ctx, lab, name)
 		if err != nil {
 			return err
 		}
