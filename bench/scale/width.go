@@ -110,7 +110,10 @@ func (b *bench) throughCLI(ctx context.Context, machines []api.Machine) error {
 const resources = `terraform {
   required_providers { drover = { source = "drover.dev/drover/drover" } }
 }
-variable "limit" { default = 1 }
+variable "limit" {
+  type    = number
+  default = 1
+}
 resource "drover_fleet" "batch" {
   name = "batch"
   spec = jsonencode({ account = "hetzner", regions = ["fsn1"], limits = { machines = var.limit } })
