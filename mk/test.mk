@@ -31,6 +31,8 @@ $(LINT):
 	if command -v micromamba >/dev/null; then micromamba create -y -q -p $(patsubst %/bin,%,$(@D)) -c conda-forge golangci-lint=$(LINT_VERSION); \
 	else GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); fi
 
+# Its cache holds findings by path. Those of another checkout are reported here, without the comments that silence them.
+lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache$(CURDIR)
 lint: $(LINT)
 	set -e; for module in $(MODULES); do (cd $$module && $(LINT) run --config $(CURDIR)/.golangci.yml ./... && go vet -tags simulated,real,realaccount,moto,bench,card ./...); done
 
