@@ -96,6 +96,21 @@ func TestABurstOfLoadRestartsTheClock(t *testing.T) {
 	})
 }
 
+func TestYoungPodsOnAWellUsedMachineGetTimeToEnd(t *testing.T) {
+	rig.Run(t, func(r *rig.Rig) {
+		grow(r, 1, "ccx13")
+		r.Deploy("job", 1, "1500m")
+		r.AwaitRunning(1)
+		made := time.Now()
+		r.ApplyFleet(rig.QuickScaleDown)
+		r.Pass(170 * time.Second)
+		if v := why(r, r.Machines()[0]); len(r.Machines()) != 1 || !strings.Contains(v.Reason, "young") || v.GoesAt.Sub(made).Round(time.Minute) != 3*time.Minute {
+			r.Fatalf("why says %+v, want it kept for 3 minutes from %s:\n%s", v, made, r.Summary())
+		}
+		r.Until(time.Minute, "the move to a cheaper machine", func() bool { return len(r.Cluster.Evictions()) == 1 })
+	})
+}
+
 func TestAnOversizedMachineIsReplacedBeforeItIsDrained(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		grow(r, 1, "cx53")

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"drover.dev/drover/coordinator/internal/app"
 	"drover.dev/drover/coordinator/internal/cloud"
 	"drover.dev/drover/coordinator/internal/rig"
 	"drover.dev/drover/pkg/api"
@@ -56,12 +55,6 @@ func TestSteadyLoadSettlesWhilePricesWobble(t *testing.T) {
 			r.Errorf("a day of steady load brought %d evictions and %d servers:\n%s", len(r.Cluster.Evictions())-evictions, r.Cloud.Stats().Created-made, r.Summary())
 		}
 	}, func(r *rig.Rig) {
-		r.EditEdges = func(edges *app.Edges) {
-			plain := edges.NewDriver
-			edges.NewDriver = func(provider api.Provider, cfg cloud.Config) (cloud.Driver, error) {
-				driver, err := plain(provider, cfg)
-				return wobbly{driver, &reads}, err
-			}
-		}
+		r.WrapDriver(func(driver cloud.Driver) cloud.Driver { return wobbly{driver, &reads} })
 	})
 }

@@ -14,6 +14,8 @@ const (
 	// mostMoves is how often the same pods are moved before the planner is taken to be wrong about them.
 	mostMoves      = 3
 	afterMostMoves = 24 * time.Hour
+	// youth is for how many times scaleDown.after a pod is taken to be short-lived. Moving such pods seldom pays.
+	youth = 3
 )
 
 // timing is when a machine may go, and what it waits for until then.
@@ -40,8 +42,12 @@ func (w *watch) timing(now time.Time) timing {
 	if !w.underSince.IsZero() {
 		under = w.underSince.Add(policy.After.Std())
 	}
+	unsteady := "its pods have not yet stayed the same for spec.scaleDown.after"
 	if *policy.Consolidate {
 		steady = w.steadySince.Add(policy.After.Std())
+		if grown := w.oldestPod.Add(youth * policy.After.Std()); under.IsZero() && grown.After(steady) {
+			steady, unsteady = grown, "it is well used, and its pods are so young that they may soon end by themselves"
+		}
 	}
 	t := timing{at: now}
 	// Pods that leave together start the clocks moments apart, and the first to run out must not get the poorer move.
@@ -50,7 +56,7 @@ func (w *watch) timing(now time.Time) timing {
 	case !under.IsZero() && (steady.IsZero() || steady.Equal(under) || steady.After(under) && !soonSteady):
 		t.notBefore(under, "it has not yet been underused for spec.scaleDown.after")
 	case !steady.IsZero():
-		t.notBefore(steady, "its pods have not yet stayed the same for spec.scaleDown.after")
+		t.notBefore(steady, unsteady)
 	default:
 		return timing{}
 	}

@@ -24,6 +24,8 @@ type watch struct {
 	load    repack.Load
 	// underSince is zero while the machine is at or over the threshold.
 	underSince, steadySince time.Time
+	// oldestPod is when the oldest of its pods was made.
+	oldestPod time.Time
 	// moved tells how often its pods have been moved since one last left it.
 	moved move
 	// peers is the size of its Fleet.
@@ -98,14 +100,16 @@ func (c *Controller) observe(state *store.State, dirty map[api.MachineName]bool,
 
 func (c *Controller) readPods(w *watch, node *corev1.Node, now time.Time) {
 	pods, before := c.view.PodsOn(api.MachineName(node.Name)), w.pods
-	w.load, w.pods = repack.LoadOf(node, pods), nil
+	w.load, w.pods, w.oldestPod = repack.LoadOf(node, pods), nil, now
 	var arrived move
 	stayed := 0
 	for _, pod := range pods {
 		if !drain.Movable(pod) {
 			continue
 		}
-		w.pods = append(w.pods, pod.UID)
+		if w.pods = append(w.pods, pod.UID); pod.CreationTimestamp.Time.Before(w.oldestPod) {
+			w.oldestPod = pod.CreationTimestamp.Time
+		}
 		if _, known := slices.BinarySearch(before, pod.UID); known {
 			stayed++
 		} else if m := c.moveOf(pod); m.count > arrived.count {
