@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -30,11 +29,7 @@ awk '/^(VmRSS|RssAnon)/ {printf "%d ", $2}' status; awk '{print $14 + $15 + $16 
 func main() {
 	var period time.Duration
 	root := &cobra.Command{Use: "idle", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		lab, err := labtest.Start(cmd.Context(), remote.Options{NoFleets: true})
-		if err != nil {
-			return err
-		}
-		return errors.Join(measure(cmd.Context(), lab, period), lab.Down(context.WithoutCancel(cmd.Context())))
+		return labtest.With(cmd.Context(), remote.Options{NoFleets: true}, func(lab *labtest.Lab) error { return measure(cmd.Context(), lab, period) })
 	}}
 	root.Flags().DurationVar(&period, "for", 2*time.Minute, "how long to watch")
 	os.Exit(command.Run(root))

@@ -23,14 +23,12 @@ func main() {
 	var rounds int
 	root := &cobra.Command{Use: "overlay", RunE: func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
-		lab, err := labtest.Start(ctx, remote.Options{NoFleets: true})
-		if err != nil {
-			return err
-		}
-		if err = newPeers(ctx, lab, "a", "b", "c"); err == nil {
-			err = errors.Join(restart(ctx, lab), throughput(ctx, lab, rounds))
-		}
-		return errors.Join(err, lab.Down(context.WithoutCancel(ctx)))
+		return labtest.With(ctx, remote.Options{NoFleets: true}, func(lab *labtest.Lab) error {
+			if err := newPeers(ctx, lab, "a", "b", "c"); err != nil {
+				return err
+			}
+			return errors.Join(restart(ctx, lab), throughput(ctx, lab, rounds))
+		})
 	}}
 	root.Flags().IntVar(&rounds, "rounds", 9, "how often to measure the throughput")
 	root.AddCommand(insideCommands()...)

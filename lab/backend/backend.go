@@ -45,7 +45,7 @@ func (s Spec) MetadataTransport() http.RoundTripper {
 	return InProcess{s.Metadata}
 }
 
-// InProcess is a transport that hands every request to a handler, and never dials.
+// InProcess is a transport that hands every request to a handler, and never dials. A caller that has died gets no reply.
 type InProcess struct{ http.Handler }
 
 // RoundTrip calls the handler.
@@ -60,6 +60,9 @@ func (p InProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 	defer inbound.Body.Close()
 	recorder := httptest.NewRecorder()
 	p.ServeHTTP(recorder, inbound)
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
 	response := recorder.Result()
 	response.Request = r
 	return response, nil

@@ -5,7 +5,6 @@ import (
 	"io"
 	"log"
 	"net/http"
-	"net/http/httptest"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -14,6 +13,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"drover.dev/drover/lab/backend"
 )
 
 // Registry answers for every host, and opens no connection.
@@ -37,17 +38,7 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 // RoundTrip implements http.RoundTripper.
 func (r *Registry) RoundTrip(request *http.Request) (*http.Response, error) {
-	recorder, served := httptest.NewRecorder(), request.Clone(request.Context())
-	if served.Body == nil {
-		served.Body = http.NoBody
-	}
-	r.ServeHTTP(recorder, served)
-	if err := request.Context().Err(); err != nil {
-		return nil, err
-	}
-	response := recorder.Result()
-	response.Request = request
-	return response, nil
+	return backend.InProcess{Handler: r}.RoundTrip(request)
 }
 
 // Push stores a Linux image: a plain one for one architecture, and an index for several.

@@ -120,9 +120,7 @@ func (l *Lab) Try(script, input string) (string, error) {
 func (l *Lab) Feed(tb testing.TB, script, input string) string {
 	tb.Helper()
 	out, err := l.Try(script, input)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	Check(tb, err)
 	return out
 }
 
@@ -141,18 +139,4 @@ func (l *Lab) Bought(ctx context.Context) (bought []api.Machine, err error) {
 		}
 	}
 	return bought, err
-}
-
-// Eventually repeats a check until it passes, and fails the test with its last error if that takes too long.
-func Eventually(tb testing.TB, within time.Duration, check func() error) {
-	tb.Helper()
-	for deadline := time.Now().Add(within); ; time.Sleep(200 * time.Millisecond) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			tb.Fatalf("after %s: %v", within, err)
-		}
-	}
 }

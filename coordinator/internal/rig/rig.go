@@ -6,7 +6,6 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"net/netip"
 	"os"
 	"sync"
@@ -27,6 +26,7 @@ import (
 	"drover.dev/drover/coordinator/internal/seal"
 	"drover.dev/drover/coordinator/internal/setup"
 	"drover.dev/drover/coordinator/internal/store"
+	"drover.dev/drover/lab/backend"
 	"drover.dev/drover/lab/emulator"
 	"drover.dev/drover/lab/emulator/hetzner"
 	"drover.dev/drover/lab/fakekube"
@@ -136,27 +136,9 @@ func (r *Rig) seed() {
 	r.Must(err)
 }
 
-// Transport calls a handler in place of the network. A caller that has died gets no reply.
-type Transport struct{ http.Handler }
-
-// RoundTrip implements http.RoundTripper.
-func (h Transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := request.Context().Err(); err != nil {
-		return nil, err
-	}
-	recorder := httptest.NewRecorder()
-	h.ServeHTTP(recorder, request)
-	if err := request.Context().Err(); err != nil {
-		return nil, err
-	}
-	response := recorder.Result()
-	response.Request = request
-	return response, nil
-}
-
 // Reach returns a transport to a cloud, each of whose calls is a step for CrashAfter.
 func (r *Rig) Reach(cloud http.Handler) http.RoundTripper {
-	return Transport{http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	return backend.InProcess{Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		cloud.ServeHTTP(w, request)
 		if after := r.afterCloudCall.Load(); after != nil {
 			(*after)()

@@ -37,13 +37,9 @@ func await(t *testing.T, machines int) {
 
 func TestLoadOnAPodBuysAMachineAndItsEndRemovesIt(t *testing.T) {
 	cache, err := supplies.Default(os.Stderr)
-	if err != nil {
-		t.Fatal(err)
-	}
+	labtest.Check(t, err)
 	program, err := cache.MetricsServer(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	labtest.Check(t, err)
 	lab.Feed(t, "drover apply -f -", demo.Fleet+"  instanceTypes: [cx23]\n")
 	lab.Sh(t, `kubectl apply -f workload.yaml
 drover-lab exec control-plane -- install -D /dev/stdin /opt/metrics/metrics-server <%q

@@ -22,15 +22,6 @@ var lab *labtest.Lab
 
 func TestMain(m *testing.M) { labtest.Main(m, &lab, remote.Options{Simulated: true, NoFleets: true}) }
 
-func wantAll(t *testing.T, text string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			t.Errorf("%q is missing from:\n%s", want, text)
-		}
-	}
-}
-
 func refused(t *testing.T, script, input string) string {
 	t.Helper()
 	out, err := lab.Try(script, input)
@@ -60,7 +51,7 @@ func TestAWrongFleetIsRefusedWithTheFieldAndTheFix(t *testing.T) {
 		"{account: hetzner, regions: [hel1], scaleDown: {after: 0s}}":  {"spec.scaleDown.after", "1s to 24h"},
 		"{account: hetzner, regions: [hel1], template: {image: none}}": {"spec.template.image", "none"},
 	} {
-		wantAll(t, refused(t, "drover apply -f -", head+spec), wanted...)
+		labtest.Want(t, refused(t, "drover apply -f -", head+spec), wanted...)
 	}
 	if out := lab.Sh(t, "drover fleets list -o json"); out != "[]" {
 		t.Errorf("a refused Fleet was stored: %s", out)
@@ -68,9 +59,9 @@ func TestAWrongFleetIsRefusedWithTheFieldAndTheFix(t *testing.T) {
 }
 
 func TestAWrongTokenOrNameSaysWhatToDo(t *testing.T) {
-	wantAll(t, refused(t, "DROVER_TOKEN=wrong drover status", ""), "token")
-	wantAll(t, refused(t, "drover machines describe nothing", ""), "drover machines list")
-	wantAll(t, refused(t, "drover status -o xml", ""), "table or json")
+	labtest.Want(t, refused(t, "DROVER_TOKEN=wrong drover status", ""), "token")
+	labtest.Want(t, refused(t, "drover machines describe nothing", ""), "drover machines list")
+	labtest.Want(t, refused(t, "drover status -o xml", ""), "table or json")
 }
 
 func TestTheDemoPlaysOnSimulatedMachines(t *testing.T) {
@@ -78,7 +69,7 @@ func TestTheDemoPlaysOnSimulatedMachines(t *testing.T) {
 	if err := demo.Play(t.Context(), lab.Lab, lab.Info, &out); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
-	wantAll(t, out.String(), "Provisioned", "Bootstrapped", "Joined", "Ready", "Draining", "Deleted", "EUR an hour")
+	labtest.Want(t, out.String(), "Provisioned", "Bootstrapped", "Joined", "Ready", "Draining", "Deleted", "EUR an hour")
 }
 
 func TestAMachineCanBeWatchedCompletedDescribedAndDeleted(t *testing.T) {
@@ -96,11 +87,11 @@ func TestAMachineCanBeWatchedCompletedDescribedAndDeleted(t *testing.T) {
 		t.Fatal(machines, err)
 	}
 	name := string(machines[0].Name)
-	wantAll(t, lab.Sh(t, "drover __complete machines describe ''"), name)
-	wantAll(t, lab.Sh(t, "drover machines describe %s", name), "Provisioned", "Bootstrapped", "Joined", "Ready", "cx23")
-	wantAll(t, lab.Sh(t, "drover fleets describe hetzner"), "1 of 10")
-	wantAll(t, refused(t, "drover machines delete "+name, "n\n"), "nothing was changed")
-	wantAll(t, lab.Feed(t, "drover machines delete "+name+" 2>&1", "y\n"), "Draining", "Deleting", "Deleted")
+	labtest.Want(t, lab.Sh(t, "drover __complete machines describe ''"), name)
+	labtest.Want(t, lab.Sh(t, "drover machines describe %s", name), "Provisioned", "Bootstrapped", "Joined", "Ready", "cx23")
+	labtest.Want(t, lab.Sh(t, "drover fleets describe hetzner"), "1 of 10")
+	labtest.Want(t, refused(t, "drover machines delete "+name, "n\n"), "nothing was changed")
+	labtest.Want(t, lab.Feed(t, "drover machines delete "+name+" 2>&1", "y\n"), "Draining", "Deleting", "Deleted")
 	lab.Sh(t, "drover fleets delete hetzner --yes; kubectl delete deployment web --cascade=foreground")
 }
 
@@ -108,9 +99,7 @@ func TestAMachineCanBeWatchedCompletedDescribedAndDeleted(t *testing.T) {
 func TestKillingTheCoordinatorAroundALostReplyMakesOneServer(t *testing.T) {
 	stats := func() emulator.Stats {
 		stats, err := remote.Stats.Call(t.Context(), lab.Lab, api.Hetzner)
-		if err != nil {
-			t.Fatal(err)
-		}
+		labtest.Check(t, err)
 		return stats
 	}
 	before := stats().Created

@@ -85,9 +85,7 @@ func deploy(t *testing.T, provider api.Provider, replicas int, cpu string) {
 func bought(t *testing.T) []api.Machine {
 	t.Helper()
 	machines, err := lab.Bought(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	labtest.Check(t, err)
 	return machines
 }
 

@@ -86,9 +86,7 @@ install -D -m 600 /var/lib/drover-coordinator/admin.yaml ~/.config/drover/config
 
 func TestRecoveryByRootLeavesAServiceThatStarts(t *testing.T) {
 	before, err := lab.Client.Machines(t.Context(), client.MachineFilter{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	labtest.Check(t, err)
 	onHost(t, "systemctl stop drover-coordinator; drover-coordinator recover --yes; timeout 60 systemctl start drover-coordinator")
 	awaitAgents(t, len(before))
 }
@@ -130,14 +128,10 @@ drover-lab exec %[1]s -- ctr -n k8s.io images import - <%s`, name, image), contr
 // This comes last, because it ends with another Drover cluster than the lab's.
 func TestTheImageRunsInTheClusterFromTheManifests(t *testing.T) {
 	root, err := labtest.Checkout()
-	if err != nil {
-		t.Fatal(err)
-	}
+	labtest.Check(t, err)
 	manifest := func(name string) string {
 		data, err := os.ReadFile(filepath.Join(root, "deploy", "coordinator", name))
-		if err != nil {
-			t.Fatal(err)
-		}
+		labtest.Check(t, err)
 		// The lab has no way out to upstream, and a node of the Drover cluster before this one may hold the default range.
 		return strings.ReplaceAll(string(data), "[init,", "[init, --mirror=https://mirror.lab.test, --overlay-cidr=10.209.0.0/16,")
 	}

@@ -19,7 +19,7 @@ func (h host) keyPair(t *testing.T, files string) tls.Certificate {
 	t.Helper()
 	text := []byte(h.sh(t, "cat "+files))
 	pair, err := tls.X509KeyPair(text, text)
-	must(t, err)
+	labtest.Check(t, err)
 	return pair
 }
 
@@ -35,7 +35,7 @@ func rotateKubeletCertificates(t *testing.T, h host, pod string) {
 		pair := h.keyPair(t, file)
 		pair.Leaf.NotBefore, pair.Leaf.NotAfter = ends.AddDate(-1, 0, 0), ends
 		aged, err := x509.CreateCertificate(rand.Reader, pair.Leaf, ca.Leaf, pair.Leaf.PublicKey, ca.PrivateKey)
-		must(t, err)
+		labtest.Check(t, err)
 		lab.Feed(t, h.command(fmt.Sprintf("key=$(sed -n '/BEGIN.*KEY/,$p' %s); { cat; echo \"$key\"; } >%[1]s", file)),
 			string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: aged})))
 	}

@@ -21,8 +21,8 @@ func exampleUserData(t *testing.T) string {
 	key := server.holdRepository(t)
 	server.sh(t, "systemd-run python3 -m http.server -d /srv/repo 80")
 	server.await(t, "curl -fsS localhost/dists/stable/InRelease")
-	example, err := os.ReadFile(inCheckout(t, "deploy/cloud-init/join.yaml"))
-	must(t, err)
+	example, err := os.ReadFile(labtest.InCheckout(t, "deploy/cloud-init/join.yaml"))
+	labtest.Check(t, err)
 	text := strings.Replace(string(example), "https://apt.example.com", "http://apt.lab.test", 1)
 	text = regexp.MustCompile(`(?s)-----BEGIN.*BLOCK-----`).ReplaceAllLiteralString(text, strings.ReplaceAll(key, "\n", "\n      "))
 	text = regexp.MustCompile(`DROVER_JOIN_TOKEN.*`).ReplaceAllLiteralString(text, lab.Sh(t, "drover tokens create"))
@@ -33,14 +33,14 @@ func exampleUserData(t *testing.T) string {
 func TestAHostsLifeFromTheCloudInitExample(t *testing.T) {
 	t.Parallel()
 	h := startHost(t, remote.HostRequest{Name: "example", UserData: exampleUserData(t)})
-	wantText(t, h.sh(t, "cat /var/log/cloud-init-output.log"), "Enrolled as example", "Ready")
+	labtest.Want(t, h.sh(t, "cat /var/log/cloud-init-output.log"), "Enrolled as example", "Ready")
 	first := h.machine(t)
 	h.runPod(t, "lodger")
 
 	step(t, "the kubelet's renewed certificates are approved", func() { rotateKubeletCertificates(t, h, "lodger") })
 	step(t, "the device plugin goes to a node with GPUs, and to no other", func() {
 		lab.Sh(t, "kubectl taint node example gpu:NoSchedule; kubectl label node example %s=1; kubectl apply --validate=strict -f %s",
-			api.LabelAcceleratorCount, inCheckout(t, "deploy/nvidia-device-plugin.yaml"))
+			api.LabelAcceleratorCount, labtest.InCheckout(t, "deploy/nvidia-device-plugin.yaml"))
 		labtest.Eventually(t, patience, func() error {
 			got, err := lab.Try(`kubectl -n kube-system get daemonset nvidia-device-plugin -o jsonpath='{.status.desiredNumberScheduled} '
 kubectl -n kube-system get pods -l app.kubernetes.io/name=nvidia-device-plugin -o jsonpath='{.items[*].spec.nodeName}'`, "")
@@ -54,7 +54,7 @@ kubectl -n kube-system get pods -l app.kubernetes.io/name=nvidia-device-plugin -
 	step(t, "its disk in new hardware is the same machine once that claims it", func() {
 		moved := startHost(t, remote.HostRequest{Name: "moved", CopyOf: h.name})
 		_, err := remote.RemoveHost.Call(t.Context(), lab.Lab, h.name)
-		must(t, err)
+		labtest.Check(t, err)
 		moved.await(t, "journalctl -u drover-agent | grep 'drover-agent claim'")
 		moved.sh(t, "drover-agent claim")
 		labtest.Eventually(t, patience, func() error {

@@ -83,7 +83,7 @@ func TestUserDataJoinsAnyServerAndAMissingSandboxImageIsReported(t *testing.T) {
 	lab.Sh(t, "drover machines delete --yes elsewhere")
 	h.await(t, "[ ! -e /usr/bin/drover-agent ] && [ $(systemctl is-active drover-uninstall) = inactive ]")
 	_, err := remote.Reboot.Call(t.Context(), lab.Lab, h.name)
-	must(t, err)
+	labtest.Check(t, err)
 	h.await(t, "systemctl is-active cloud-final")
 	if runs := h.sh(t, "journalctl -o cat -u drover-join | grep -c 'downloading the agent'"); runs != "1" {
 		t.Errorf("the agent was downloaded %s times", runs)

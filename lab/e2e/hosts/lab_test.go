@@ -9,7 +9,6 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -36,20 +35,6 @@ func TestMain(m *testing.M) {
 	labtest.Main(m, &lab, remote.Options{NoFleets: true})
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func inCheckout(t *testing.T, path string) string {
-	t.Helper()
-	root, err := labtest.Checkout()
-	must(t, err)
-	return filepath.Join(root, path)
-}
-
 // host is a machine of the lab, and the home of an operator who logs in to it.
 type host struct {
 	remote.SSHHost
@@ -59,7 +44,7 @@ type host struct {
 func startHost(t *testing.T, request remote.HostRequest) host {
 	t.Helper()
 	login, err := remote.StartHost.Call(t.Context(), lab.Lab, request)
-	must(t, err)
+	labtest.Check(t, err)
 	h := host{SSHHost: login, name: request.Name, home: t.TempDir()}
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -105,7 +90,7 @@ func (h host) add(flags string) string {
 func (h host) machine(t *testing.T) api.Machine {
 	t.Helper()
 	m, err := lab.Client.Machine(t.Context(), api.MachineName(h.name))
-	must(t, err)
+	labtest.Check(t, err)
 	return m
 }
 
@@ -122,15 +107,6 @@ func containerOf(t *testing.T, pod string) string {
 	return lab.Sh(t, "kubectl exec %s -- true; kubectl get pod %[1]s -o jsonpath='{.status.containerStatuses[0].containerID}'", pod)
 }
 
-func wantText(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("no %q in:\n%s", part, got)
-		}
-	}
-}
-
 // wantRefusal runs a script that has to fail, and to say these things.
 func wantRefusal(t *testing.T, script string, parts ...string) {
 	t.Helper()
@@ -138,7 +114,7 @@ func wantRefusal(t *testing.T, script string, parts ...string) {
 	if err == nil {
 		t.Fatalf("it did not fail:\n%s", said)
 	}
-	wantText(t, said, parts...)
+	labtest.Want(t, said, parts...)
 }
 
 // step runs one part of a story, which the next parts build on.
@@ -152,6 +128,6 @@ func step(t *testing.T, name string, part func()) {
 
 func writeFile(t *testing.T, path, content string) {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	must(t, os.WriteFile(path, []byte(content), 0o600))
+	labtest.Check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	labtest.Check(t, os.WriteFile(path, []byte(content), 0o600))
 }

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"drover.dev/drover/lab/labtest"
 	"drover.dev/drover/lab/remote"
 	"drover.dev/drover/pkg/api"
 )
@@ -22,7 +23,7 @@ func (h host) holdRepository(t *testing.T) string {
 gpg -q --batch --passphrase '' --quick-generate-key packages@example.com ed25519
 packaging/apt-repo.sh packages@example.com $GNUPGHOME/repo dist/drover-agent_*.deb >&2
 gpg --armor --export packages@example.com
-tar -C $GNUPGHOME -c repo | %s`, h.home, inCheckout(t, "."), h.command("tar -C /srv -x"))
+tar -C $GNUPGHOME -c repo | %s`, h.home, labtest.InCheckout(t, "."), h.command("tar -C /srv -x"))
 }
 
 // Not parallel: it stops the coordinator.
@@ -35,7 +36,7 @@ apt-get -q --error-on=any update; apt-get -qy install drover-agent`)
 	step(t, "a revoked token is refused", func() {
 		join := lab.Sh(t, "drover tokens create")
 		id, _, _ := strings.Cut(strings.TrimPrefix(join, "DROVER_JOIN_TOKEN="), ".")
-		wantText(t, lab.Sh(t, "drover tokens list"), id)
+		labtest.Want(t, lab.Sh(t, "drover tokens list"), id)
 		lab.Sh(t, "drover tokens revoke %s", id)
 		wantRefusal(t, h.command(join), "no longer valid")
 	})
@@ -53,7 +54,7 @@ apt-get -q --error-on=any update; apt-get -qy install drover-agent`)
 		lab.Sh(t, "drover machines delete --yes by-apt")
 		h.await(t, "[ ! -e /var/lib/drover-agent ] && [ $(systemctl is-active drover-uninstall) = inactive ]")
 	})
-	wantText(t, h.sh(t, lab.Sh(t, "drover tokens create")), "Enrolled as by-apt", "Ready")
+	labtest.Want(t, h.sh(t, lab.Sh(t, "drover tokens create")), "Enrolled as by-apt", "Ready")
 	first := h.machine(t)
 
 	step(t, "status and doctor work with the coordinator down", func() {
@@ -61,7 +62,7 @@ apt-get -q --error-on=any update; apt-get -qy install drover-agent`)
 		controlPlane := host{name: "control-plane"}
 		controlPlane.sh(t, "systemctl stop drover-coordinator")
 		defer controlPlane.await(t, "systemctl start drover-coordinator; drover status")
-		wantText(t, h.sh(t, "drover-agent status | tr -s ' '"), "Machine by-apt", "kubelet ok", "overlay ok", "coordinator PROBLEM")
+		labtest.Want(t, h.sh(t, "drover-agent status | tr -s ' '"), "Machine by-apt", "kubelet ok", "overlay ok", "coordinator PROBLEM")
 		wantRefusal(t, h.command("drover-agent doctor"), "check that the coordinator runs")
 	})
 	step(t, "removing the package keeps the identity, and only purging does not", func() {
@@ -79,7 +80,7 @@ apt-get -q --error-on=any update; apt-get -qy install drover-agent`)
 func unpack(t *testing.T, arch string) string {
 	t.Helper()
 	dir := t.TempDir()
-	lab.Sh(t, "dpkg-deb -x %s %s", inCheckout(t, "dist/"+arch+"/drover-agent.deb"), dir)
+	lab.Sh(t, "dpkg-deb -x %s %s", labtest.InCheckout(t, "dist/"+arch+"/drover-agent.deb"), dir)
 	return dir
 }
 
@@ -88,17 +89,17 @@ func TestTheGPUHelperStartsOnUbuntu2204AndWithoutADriver(t *testing.T) {
 	for _, arch := range []string{"amd64", "arm64"} {
 		helper := filepath.Join(unpack(t, arch), "usr/libexec/drover/drover-nvml")
 		program, err := elf.Open(helper)
-		must(t, err)
+		labtest.Check(t, err)
 		symbols, err := program.ImportedSymbols()
-		must(t, err)
-		must(t, program.Close())
+		labtest.Check(t, err)
+		labtest.Check(t, program.Close())
 		for _, symbol := range symbols {
 			if needs, found := strings.CutPrefix(symbol.Version, "GLIBC_"); found && version.MustParse(needs).GreaterThan(version.MajorMinor(2, 34)) {
 				t.Errorf("%s: %s needs glibc %s, and the package depends on 2.34", arch, symbol.Name, needs)
 			}
 		}
 		if arch == runtime.GOARCH {
-			wantText(t, lab.Sh(t, "%s", helper), "[")
+			labtest.Want(t, lab.Sh(t, "%s", helper), "[")
 		}
 	}
 }

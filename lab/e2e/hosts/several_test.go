@@ -10,6 +10,7 @@ import (
 
 	"drover.dev/drover/lab/internal/run"
 	"drover.dev/drover/lab/internal/supplies"
+	"drover.dev/drover/lab/labtest"
 	"drover.dev/drover/lab/remote"
 )
 
@@ -42,9 +43,9 @@ Host *
 func TestSeveralHostsJoinThroughAJumpHostAndOneRunsDocker(t *testing.T) {
 	t.Parallel()
 	cache, err := supplies.Default(os.Stderr)
-	must(t, err)
+	labtest.Check(t, err)
 	docker, err := cache.Ensure("docker", func(dir string) error { return run.Script(t.Context(), packDocker, dir) })
-	must(t, err)
+	labtest.Check(t, err)
 	door, office := startHost(t, remote.HostRequest{Name: "door"}), startHost(t, remote.HostRequest{Name: "office"})
 	office.put(t, filepath.Join(docker, "docker.tar"), "/root/docker.tar")
 	office.sh(t, fmt.Sprintf(startDocker, lab.Image))
@@ -57,7 +58,7 @@ func TestSeveralHostsJoinThroughAJumpHostAndOneRunsDocker(t *testing.T) {
 	said := lab.Sh(t, `export HOME=%s; cd; chmod +x askpass; ssh-keygen -qp -N 'open sesame' -f %s >/dev/null
 SSH_ASKPASS=$HOME/askpass SSH_ASKPASS_REQUIRE=force ssh-agent sh -ec 'ssh-add -q %s; drover machines add --host door --host office --ssh-key %[2]s --accept-new-host-key'`,
 		door.home, office.Key, door.Key)
-	wantText(t, said, "Machine door is Ready", "Machine office is Ready")
+	labtest.Want(t, said, "Machine door is Ready", "Machine office is Ready")
 
 	door.runPod(t, "visitor")
 	office.runPod(t, "clerk")

@@ -48,7 +48,7 @@ func TestAHostsLifeOverSSH(t *testing.T) {
 		h.sh(t, "systemctl stop upgrades")
 		said := lab.Sh(t, "exec 2>&1; %s", h.add(marks))
 		t.Log(said)
-		wantText(t, said, "Enrolled as rack", "Machine rack is Ready")
+		labtest.Want(t, said, "Enrolled as rack", "Machine rack is Ready")
 	})
 	first, container := h.machine(t), h.runPod(t, "resident")
 	unchanged := func(t *testing.T) {
@@ -58,7 +58,7 @@ func TestAHostsLifeOverSSH(t *testing.T) {
 		}
 	}
 	step(t, "joining again changes nothing", func() {
-		wantText(t, lab.Sh(t, "%s", h.add(marks)), "Machine rack is Ready")
+		labtest.Want(t, lab.Sh(t, "%s", h.add(marks)), "Machine rack is Ready")
 		unchanged(t)
 	})
 	step(t, "an older agent is upgraded from the coordinator under its pods", func() {
@@ -70,7 +70,7 @@ func TestAHostsLifeOverSSH(t *testing.T) {
 		clone.await(t, "journalctl -u drover-agent | grep 'enrol this one as a new node'")
 		clone.sh(t, "if ip link show drover0 || systemctl is-active drover-kubelet; then exit 1; fi")
 		unchanged(t)
-		wantText(t, lab.Sh(t, "%s", clone.add("--accept-new-host-key")), "Machine clone is Ready")
+		labtest.Want(t, lab.Sh(t, "%s", clone.add("--accept-new-host-key")), "Machine clone is Ready")
 		if m := clone.machine(t); m.OverlayIP == first.OverlayIP || m.Enrolment.WireGuardKey == first.Enrolment.WireGuardKey {
 			t.Errorf("the copy shares the original's address or key: %+v", m)
 		}
@@ -105,7 +105,7 @@ func TestAHostsLifeOverSSH(t *testing.T) {
 		wantRefusal(t, h.add(""), "sudo wants a password")
 		// script gives the command a terminal.
 		said := lab.Feed(t, "script -qec '"+h.add("")+"' /dev/null", "secret\n")
-		if wantText(t, said, "Password for sudo", "Machine rack is Ready"); h.machine(t).ID == first.ID {
+		if labtest.Want(t, said, "Password for sudo", "Machine rack is Ready"); h.machine(t).ID == first.ID {
 			t.Error("it has the deleted machine's ID")
 		}
 	})
@@ -115,15 +115,15 @@ func interruptAt(t *testing.T, script, stage string) {
 	t.Helper()
 	cmd := lab.Command(t.Context(), script)
 	progress, err := cmd.StderrPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	labtest.Check(t, err)
+	labtest.Check(t, cmd.Start())
 	var said strings.Builder
 	for lines := bufio.NewScanner(progress); lines.Scan(); {
 		if said.WriteString(lines.Text() + "\n"); strings.Contains(lines.Text(), stage) {
-			must(t, cmd.Process.Signal(os.Interrupt))
+			labtest.Check(t, cmd.Process.Signal(os.Interrupt))
 		}
 	}
-	if wantText(t, said.String(), stage); cmd.Wait() == nil {
+	if labtest.Want(t, said.String(), stage); cmd.Wait() == nil {
 		t.Fatal("the command was not interrupted")
 	}
 }
@@ -131,7 +131,7 @@ func interruptAt(t *testing.T, script, stage string) {
 func upgradeFromOlder(t *testing.T, h host) {
 	t.Helper()
 	current, older := h.machine(t).Enrolment.AgentVersion, filepath.Join(t.TempDir(), "drover-agent")
-	lab.Sh(t, "cd %s; CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X drover.dev/drover/pkg/version.Version=0.0.1' -o %s ./agent", inCheckout(t, "."), older)
+	lab.Sh(t, "cd %s; CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X drover.dev/drover/pkg/version.Version=0.0.1' -o %s ./agent", labtest.InCheckout(t, "."), older)
 	h.put(t, older, "/usr/bin/drover-agent")
 	h.sh(t, "systemctl restart drover-agent")
 	labtest.Eventually(t, patience, func() error {
@@ -140,7 +140,7 @@ func upgradeFromOlder(t *testing.T, h host) {
 		}
 		return nil
 	})
-	wantText(t, lab.Sh(t, "timeout %.0f drover agents upgrade 2>&1", patience.Seconds()), "Upgrading rack")
+	labtest.Want(t, lab.Sh(t, "timeout %.0f drover agents upgrade 2>&1", patience.Seconds()), "Upgrading rack")
 	if got := h.machine(t).Enrolment.AgentVersion; got != current {
 		t.Errorf("the agent has version %s, want %s", got, current)
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"drover.dev/drover/lab/labtest"
 )
 
 func TestProgramsLinkOnlyWhatTheyShould(t *testing.T) {
@@ -13,9 +15,7 @@ func TestProgramsLinkOnlyWhatTheyShould(t *testing.T) {
 	heavy := []string{"github.com/hashicorp/raft", "github.com/hetznercloud", "github.com/aws", "google.golang.org/api"}
 	for program, forbidden := range map[string][]string{"agent": slices.Concat(heavy, testOnly), "cli": slices.Concat(heavy, testOnly), "coordinator": testOnly} {
 		out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+program).Output()
-		if err != nil {
-			t.Fatal(err)
-		}
+		labtest.Check(t, err)
 		for _, prefix := range forbidden {
 			if strings.Contains(string(out), "\n"+prefix) {
 				t.Errorf("%s links %s", program, prefix)

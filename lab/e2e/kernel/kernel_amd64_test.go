@@ -20,21 +20,11 @@ var inGuest = []string{
 	"TestABondedHostOnKernelWireGuardLosesALink", "TestNetworkPolicyIsEnforced", "TestAPathThatStartsThroughARelayBecomesDirect",
 }
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 func TestOnDebiansKernel(t *testing.T) {
 	ctx, work := t.Context(), t.TempDir()
-	root, cache := must(labtest.Checkout())(t), must(supplies.Default(os.Stderr))(t)
-	stock, kernel := must(cache.Machines(ctx))(t).Stock, must(cache.DebianKernel(ctx))(t)
-	enforcer := must(cache.PolicyEnforcer(ctx, filepath.Join(root, "bin")))(t)
+	root, cache := labtest.Must(labtest.Checkout())(t), labtest.Must(supplies.Default(os.Stderr))(t)
+	stock, kernel := labtest.Must(cache.Machines(ctx))(t).Stock, labtest.Must(cache.DebianKernel(ctx))(t)
+	enforcer := labtest.Must(cache.PolicyEnforcer(ctx, filepath.Join(root, "bin")))(t)
 	const prepare = `cd "$1"
 CGO_ENABLED=0 go test -c -tags real,qemu -ldflags '-s -w' -o "$2/overlay.test" ./agent/internal/overlay
 cp "$3" "$2/netpol"
@@ -46,11 +36,11 @@ echo "/mnt/overlay.test -patience 1s -test.v -test.timeout 10m -test.run '$4'" >
 		return "local,security_model=none,readonly=on,mount_tag=" + tag + ",path=" + path
 	}
 	log := filepath.Join(t.TempDir(), "console")
-	guest := must(run.Start(exec.CommandContext(ctx, "qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1536", "-nic", "none", "-nographic", "-no-reboot",
+	guest := labtest.Must(run.Start(exec.CommandContext(ctx, "qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1536", "-nic", "none", "-nographic", "-no-reboot",
 		"-kernel", filepath.Join(kernel, "vmlinuz"), "-initrd", filepath.Join(kernel, "initrd"), "-virtfs", share("root", stock), "-virtfs", share("work", work),
 		"-append", "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests"), log))(t)
 	<-guest.Done
-	console := string(must(os.ReadFile(log))(t))
+	console := string(labtest.Must(os.ReadFile(log))(t))
 	t.Log(console)
 	if !strings.Contains(console, "the guest's exit status is 0") {
 		t.Fatal("the guest failed")

@@ -94,13 +94,6 @@ func inDatabase(t *testing.T, script string) (out string) {
 	return out
 }
 
-func want(t *testing.T, what, got, wanted string) {
-	t.Helper()
-	if !strings.Contains(got, wanted) {
-		t.Errorf("%s: want %q in %q", what, wanted, got)
-	}
-}
-
 func inject(t *testing.T, faults emulator.Faults) {
 	t.Helper()
 	if _, err := remote.Inject.Call(t.Context(), lab.Lab, remote.Injection{Cloud: api.Hetzner, Faults: faults}); err != nil {
@@ -135,11 +128,9 @@ func testUpdate(t *testing.T, kept, replaced api.Machine) {
 	t.Helper()
 	const versions = `kubectl get nodes -l drover.dev/fleet=pool -o jsonpath='{.items[*].status.nodeInfo.kubeletVersion}'`
 	stop, err := lab.Load(t.Context(), "pool")
-	if err != nil {
-		t.Fatal(err)
-	}
+	labtest.Check(t, err)
 	inDatabase(t, "true")
-	want(t, "before", lab.Sh(t, versions), "v"+supplies.OlderKubelet+" v"+supplies.OlderKubelet)
+	labtest.Want(t, lab.Sh(t, versions), "v"+supplies.OlderKubelet+" v"+supplies.OlderKubelet)
 	t.Log(lab.Sh(t, "timeout 150 drover fleets update pool --kubernetes-version %s --yes 2>&1", supplies.KubernetesVersion))
 	lab.Sh(t, "kubectl wait --for=delete node/%s --timeout 1m", replaced.Name)
 	if answers, err := stop(); err != nil || answers.Served == 0 || len(answers.Failed) > 0 {
@@ -147,8 +138,8 @@ func testUpdate(t *testing.T, kept, replaced api.Machine) {
 	} else {
 		t.Logf("%d requests were served", answers.Served)
 	}
-	want(t, "after", lab.Sh(t, versions), "v"+supplies.KubernetesVersion+" v"+supplies.KubernetesVersion)
-	want(t, "the machine with data", lab.Sh(t, "drover machines describe %s", kept.Name), string(kept.Server.ID))
+	labtest.Want(t, lab.Sh(t, versions), "v"+supplies.KubernetesVersion+" v"+supplies.KubernetesVersion)
+	labtest.Want(t, lab.Sh(t, "drover machines describe %s", kept.Name), string(kept.Server.ID))
 }
 
 func testSuspend(t *testing.T, m api.Machine) {
@@ -168,13 +159,13 @@ func testSuspend(t *testing.T, m api.Machine) {
 	inDatabase(t, "echo precious >/data/file")
 
 	t.Log(lab.Sh(t, "timeout 120 drover machines suspend %s 2>&1", m.Name))
-	want(t, "the list", lab.Sh(t, "drover machines list"), "STORAGE COST")
+	labtest.Want(t, lab.Sh(t, "drover machines list"), "STORAGE COST")
 	if servers := lab.Sh(t, "drover-lab servers -o json"); strings.Contains(servers, string(m.Name)) {
 		t.Errorf("its server is still there: %s", servers)
 	}
 	t.Log(lab.Sh(t, "timeout 120 drover machines resume %s 2>&1", m.Name))
-	want(t, "the file", inDatabase(t, "cat /data/file"), "precious")
-	want(t, "who it is", lab.Sh(t, identity, m.Name), before)
+	labtest.Want(t, inDatabase(t, "cat /data/file"), "precious")
+	labtest.Want(t, lab.Sh(t, identity, m.Name), before)
 	awaitNoSnapshot(t, m.Name)
 }
 
@@ -187,6 +178,6 @@ func TestAnAgentDrainsOnASpotNoticeWhileTheCoordinatorIsDown(t *testing.T) {
 	lab.Sh(t, `drover-lab exec %s -- systemctl stop drover-coordinator
 		drover-lab reclaim %s
 		kubectl wait --for=delete pod/guest --timeout 1m`, controlplane.Host, name)
-	want(t, "the cordon", lab.Sh(t, "kubectl get node %s -o jsonpath='{.spec.unschedulable}'", name), "true")
+	labtest.Want(t, lab.Sh(t, "kubectl get node %s -o jsonpath='{.spec.unschedulable}'", name), "true")
 	lab.Sh(t, "drover-lab exec %s -- systemctl start drover-coordinator; kubectl wait --for=delete node/%s --timeout 1m", controlplane.Host, name)
 }

@@ -42,11 +42,11 @@ func TestPodsAreConfinedWhileAnyMemberIsDead(t *testing.T) {
 	})
 	// 0 is the leader.
 	for member := range 4 {
-		must(remote.KillMember.Call(t.Context(), lab.Lab, member))(t)
+		labtest.Must(remote.KillMember.Call(t.Context(), lab.Lab, member))(t)
 		var slowest time.Duration
 		// Through the election, and the member's return after a second.
 		for start := time.Now(); time.Since(start) < 2*time.Second; time.Sleep(50 * time.Millisecond) {
-			slowest = max(slowest, must(create())(t))
+			slowest = max(slowest, labtest.Must(create())(t))
 		}
 		// A member that does not answer costs one second.
 		if t.Logf("member %d killed: the slowest pod took %s", member, slowest); slowest > 2*time.Second {

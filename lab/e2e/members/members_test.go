@@ -28,16 +28,6 @@ func TestMain(m *testing.M) {
 	labtest.Main(m, &lab, remote.Options{Simulated: true, Coordinators: 3})
 }
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 func awaitMembers(t *testing.T) {
 	t.Helper()
 	labtest.Eventually(t, 2*time.Minute, func() error {
@@ -60,7 +50,7 @@ func awaitFleet(t *testing.T, c *client.Client, pods int) {
 	}()
 	labtest.Eventually(t, time.Minute, func() error {
 		machines, err := c.Machines(t.Context(), client.MachineFilter{})
-		servers := must(remote.Servers.Call(t.Context(), lab.Lab, remote.None{}))(t)
+		servers := labtest.Must(remote.Servers.Call(t.Context(), lab.Lab, remote.None{}))(t)
 		ready, _ := lab.Try("kubectl get deployment web -o jsonpath={.status.readyReplicas}", "")
 		sound := slices.DeleteFunc(slices.Clone(machines), func(m api.Machine) bool { return m.Phase != api.Ready || !m.Live.AgentConnected })
 		if err != nil || len(machines) != pods || len(sound) != pods || len(servers) != pods || ready != fmt.Sprint(pods) {
@@ -93,7 +83,7 @@ func TestFaultsDuringAScaleUpLoseNothingAndTheHistoryIsLinearizable(t *testing.T
 	defer stop()
 	h := &history{start: time.Now()}
 	for i, server := range lab.Drover.Servers {
-		writer := must(client.New(client.Config{Servers: []string{server}, Token: lab.Drover.Token, CA: lab.Drover.CA}))(t)
+		writer := labtest.Must(client.New(client.Config{Servers: []string{server}, Token: lab.Drover.Token, CA: lab.Drover.CA}))(t)
 		callers.Go(func() {
 			for random := rand.New(rand.NewPCG(1, uint64(i))); wake.Sleep(ctx, 20*time.Millisecond); { //nolint:gosec // no secret
 				h.write(writer, api.AccessTokenName(fmt.Sprint("key-", random.IntN(keys))), random.IntN(2) == 0)
@@ -129,12 +119,12 @@ func TestFaultsDuringAScaleUpLoseNothingAndTheHistoryIsLinearizable(t *testing.T
 		})
 	}
 	killLeader := func() {
-		must(remote.Kill.Call(ctx, lab.Lab, remote.Leader))(t)
+		labtest.Must(remote.Kill.Call(ctx, lab.Lab, remote.Leader))(t)
 		progress()
 	}
 	isolate := func(member int) func() {
 		return func() {
-			must(remote.Isolate.Call(ctx, lab.Lab, member))(t)
+			labtest.Must(remote.Isolate.Call(ctx, lab.Lab, member))(t)
 			labtest.Eventually(t, 2*time.Minute, func() error {
 				list, err := lab.Client.Members(ctx)
 				if !slices.ContainsFunc(list, func(m api.Member) bool { return m.Trouble == "unreachable" }) {
@@ -143,12 +133,12 @@ func TestFaultsDuringAScaleUpLoseNothingAndTheHistoryIsLinearizable(t *testing.T
 				return nil
 			})
 			progress()
-			must(remote.Heal.Call(ctx, lab.Lab, remote.None{}))(t)
+			labtest.Must(remote.Heal.Call(ctx, lab.Lab, remote.None{}))(t)
 		}
 	}
 	killAll := func() {
 		for member := range 3 {
-			must(remote.KillMember.Call(ctx, lab.Lab, member+1))(t)
+			labtest.Must(remote.KillMember.Call(ctx, lab.Lab, member+1))(t)
 		}
 		progress()
 	}
@@ -164,10 +154,10 @@ func TestFaultsDuringAScaleUpLoseNothingAndTheHistoryIsLinearizable(t *testing.T
 	callers.Wait()
 
 	awaitFleet(t, lab.Client, 3*len(faults))
-	if stats := must(remote.Stats.Call(t.Context(), lab.Lab, api.Hetzner))(t); stats.Created != 3*len(faults) {
+	if stats := labtest.Must(remote.Stats.Call(t.Context(), lab.Lab, api.Hetzner))(t); stats.Created != 3*len(faults) {
 		t.Errorf("%d servers were made for %d pods", stats.Created, 3*len(faults))
 	}
-	tokens := must(lab.Client.AccessTokens(t.Context()))(t)
+	tokens := labtest.Must(lab.Client.AccessTokens(t.Context()))(t)
 	for _, name := range acknowledged {
 		if !slices.ContainsFunc(tokens, func(t api.AccessToken) bool { return t.Name == name }) {
 			t.Errorf("the acknowledged write %s is lost", name)

@@ -34,7 +34,7 @@ func TestTheOperatorsCommands(t *testing.T) {
 	// A CLI that was given one member remembers the others.
 	one := "DROVER_SERVER=" + lab.Drover.Servers[0] + " drover members list"
 	lab.Feed(t, one, "")
-	must(remote.KillMember.Call(t.Context(), lab.Lab, 1))(t)
+	labtest.Must(remote.KillMember.Call(t.Context(), lab.Lab, 1))(t)
 	lab.Feed(t, one, "")
 	awaitMembers(t)
 }
@@ -44,7 +44,7 @@ func TestMachinesMoveToANewAuthorityWithoutJoiningAgain(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	lab.Feed(t, "kubectl apply -f - && kubectl scale deployment web --replicas 15", deployment)
 	awaitFleet(t, lab.Client, 15)
-	before := must(lab.Bought(t.Context()))(t)
+	before := labtest.Must(lab.Bought(t.Context()))(t)
 	lab.Sh(t, "drover ca rotate")
 	labtest.Eventually(t, 2*time.Minute, func() error {
 		_, err := lab.Try("drover ca finish --yes", "")
@@ -52,14 +52,14 @@ func TestMachinesMoveToANewAuthorityWithoutJoiningAgain(t *testing.T) {
 	})
 	// No connection from before outlives this.
 	for member := range 3 {
-		must(remote.KillMember.Call(t.Context(), lab.Lab, member+1))(t)
+		labtest.Must(remote.KillMember.Call(t.Context(), lab.Lab, member+1))(t)
 	}
 	cfg := lab.Drover
-	cfg.CA = string(must(os.ReadFile(lab.CAFile))(t))
-	c := must(client.New(cfg))(t)
+	cfg.CA = string(labtest.Must(os.ReadFile(lab.CAFile))(t))
+	c := labtest.Must(client.New(cfg))(t)
 	awaitFleet(t, c, 15)
 	for _, m := range before {
-		if after := must(c.Machine(t.Context(), m.Name))(t); after.ID != m.ID || !after.Enrolment.At.Equal(m.Enrolment.At) {
+		if after := labtest.Must(c.Machine(t.Context(), m.Name))(t); after.ID != m.ID || !after.Enrolment.At.Equal(m.Enrolment.At) {
 			t.Errorf("machine %s joined again", m.Name)
 		}
 	}

@@ -7,12 +7,14 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"drover.dev/drover/lab/labtest"
 )
 
 // Each example in the manual is followed by a comment that holds part of its reply.
 func TestTheManualsCurlExamples(t *testing.T) {
 	worker(t)
-	manual := must(os.ReadFile(inCheckout(t, "docs/api.md")))(t)
+	manual := labtest.Must(os.ReadFile(labtest.InCheckout(t, "docs/api.md")))(t)
 	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
 	if len(blocks) < 5 {
 		t.Fatalf("found %d examples", len(blocks))

@@ -21,19 +21,19 @@ type page struct {
 
 func open(t *testing.T, fragment string) page {
 	t.Helper()
-	p := page{t, must(browser.Start(t.Context(), t.TempDir()))(t)}
-	t.Cleanup(func() { check(t, p.Close()) })
-	check(t, p.Resize(t.Context(), 1400, 1000))
+	p := page{t, labtest.Must(browser.Start(t.Context(), t.TempDir()))(t)}
+	t.Cleanup(func() { labtest.Check(t, p.Close()) })
+	labtest.Check(t, p.Resize(t.Context(), 1400, 1000))
 	p.visit(fragment)
 	return p
 }
 
 func (p page) visit(fragment string) {
-	check(p.T, p.Open(p.Context(), lab.Drover.Servers[0]+"/#"+fragment))
+	labtest.Check(p.T, p.Open(p.Context(), lab.Drover.Servers[0]+"/#"+fragment))
 }
 
 func (p page) holds(expression string) bool {
-	return must(browser.Eval[bool](p.Context(), p.Browser, "Boolean("+expression+")"))(p.T)
+	return labtest.Must(browser.Eval[bool](p.Context(), p.Browser, "Boolean("+expression+")"))(p.T)
 }
 
 // shows waits for texts, and fails on any script error or policy violation so far.
@@ -45,10 +45,10 @@ func (p page) shows(texts ...string) {
 func (p page) showsWithin(patience time.Duration, texts ...string) {
 	p.Helper()
 	labtest.Eventually(p.T, patience, func() error {
-		if faults := must(p.Faults(p.Context()))(p.T); len(faults) > 0 {
+		if faults := labtest.Must(p.Faults(p.Context()))(p.T); len(faults) > 0 {
 			p.Fatal(faults)
 		}
-		shown := must(browser.Eval[string](p.Context(), p.Browser, "document.body.innerText"))(p.T)
+		shown := labtest.Must(browser.Eval[string](p.Context(), p.Browser, "document.body.innerText"))(p.T)
 		for _, text := range texts {
 			if !strings.Contains(shown, text) {
 				return fmt.Errorf("%q is not on the page:\n%s", text, shown)
@@ -64,31 +64,31 @@ func control(within, text string) string {
 
 func (p page) press(text string) {
 	p.Helper()
-	check(p.T, p.Click(p.Context(), control("//main", text)))
+	labtest.Check(p.T, p.Click(p.Context(), control("//main", text)))
 }
 func (p page) confirm(verb string) {
 	p.Helper()
-	check(p.T, p.Click(p.Context(), control("//dialog", verb)))
+	labtest.Check(p.T, p.Click(p.Context(), control("//dialog", verb)))
 }
 
 func (p page) fill(name, keys string) {
 	p.Helper()
 	input := fmt.Sprintf("//input[@name=%q]", name)
-	check(p.T, p.Clear(p.Context(), input))
-	check(p.T, p.Type(p.Context(), input, keys))
+	labtest.Check(p.T, p.Clear(p.Context(), input))
+	labtest.Check(p.T, p.Type(p.Context(), input, keys))
 }
 
 // look checks that the page fits, and with SCREENSHOTS set to a directory, saves it there.
 func (p page) look(name string, width, height int) {
 	p.Helper()
-	check(p.T, p.Resize(p.Context(), width, height))
+	labtest.Check(p.T, p.Resize(p.Context(), width, height))
 	if !p.holds("document.documentElement.scrollWidth <= innerWidth") {
 		p.Errorf("%s is wider than %d pixels", name, width)
 	}
 	if dir := os.Getenv("SCREENSHOTS"); dir != "" {
-		check(p.T, os.WriteFile(filepath.Join(dir, name+".png"), must(p.Screenshot(p.Context()))(p.T), 0o600)) //nolint:gosec // the developer's own choice
+		labtest.Check(p.T, os.WriteFile(filepath.Join(dir, name+".png"), labtest.Must(p.Screenshot(p.Context()))(p.T), 0o600)) //nolint:gosec // the developer's own choice
 	}
-	check(p.T, p.Resize(p.Context(), 1400, 1000))
+	labtest.Check(p.T, p.Resize(p.Context(), 1400, 1000))
 }
 
 func TestAnAdministratorManagesFleetsInTheDashboard(t *testing.T) {
@@ -158,7 +158,7 @@ func TestTheDashboardFollowsMachinesLive(t *testing.T) {
 	p.shows(machine, "control-plane")
 	p.look("machines", 1400, 500)
 	p.look("machines-phone", 390, 700)
-	check(t, p.Type(t.Context(), "//input[@type='search']", "no such thing"))
+	labtest.Check(t, p.Type(t.Context(), "//input[@type='search']", "no such thing"))
 	p.shows("No machine matches")
 	p.press("Clear filters")
 	p.press("Add your own")
@@ -168,7 +168,7 @@ func TestTheDashboardFollowsMachinesLive(t *testing.T) {
 
 	p.press(machine)
 	p.showsWithin(time.Minute, "Bootstrapped", "cx23", "v1.34", "default/web", "MemoryPressure", "drover.dev/fleet", "NodeReady", "Working set", "Containers", "direct")
-	check(t, p.Click(t.Context(), "//button[@title='Light or dark']"))
+	labtest.Check(t, p.Click(t.Context(), "//button[@title='Light or dark']"))
 	p.look("machine-dark", 1400, 2700)
 	p.look("machine-phone", 390, 1500)
 	p.press("Drain")
@@ -195,6 +195,6 @@ func TestAViewerCannotAct(t *testing.T) {
 	if !p.holds(`await fetch("/v1/fleets/hetzner", {method: "DELETE"}).then((reply) => reply.status === 403)`) {
 		t.Error("a viewer's delete was not refused")
 	}
-	check(t, p.Click(t.Context(), "//button[@title='Sign out']"))
+	labtest.Check(t, p.Click(t.Context(), "//button[@title='Sign out']"))
 	p.shows("Sign in to Drover")
 }

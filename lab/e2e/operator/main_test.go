@@ -6,7 +6,6 @@ package operator_test
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -20,29 +19,9 @@ var lab *labtest.Lab
 
 func TestMain(m *testing.M) { labtest.Main(m, &lab, remote.Options{}) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
-func inCheckout(t *testing.T, path string) string {
-	t.Helper()
-	return filepath.Join(must(labtest.Checkout())(t), path)
-}
-
 func cache(t *testing.T) supplies.Cache {
 	t.Helper()
-	return must(supplies.Default(os.Stderr))(t)
+	return labtest.Must(supplies.Default(os.Stderr))(t)
 }
 
 // worker makes sure that one machine runs the demo's pod, and returns its name.

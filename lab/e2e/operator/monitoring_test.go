@@ -42,7 +42,7 @@ func TestTopShowsWhatAPodUses(t *testing.T) {
 
 func TestPrometheusScrapesTheLabWithTheShippedFiles(t *testing.T) {
 	machine := worker(t)
-	bin, deploy := must(cache(t).Prometheus(t.Context()))(t), inCheckout(t, "deploy/prometheus")
+	bin, deploy := labtest.Must(cache(t).Prometheus(t.Context()))(t), labtest.InCheckout(t, "deploy/prometheus")
 	lab.Sh(t, "cd %s; %s/promtool check rules alerts.yml; %[2]s/promtool test rules alerts_test.yml", deploy, bin)
 	lab.Sh(t, "tar -C %s -c . -C %s prometheus | drover-lab exec control-plane -- sh -c 'mkdir /root/prometheus; tar -xC /root/prometheus'", deploy, bin)
 	lab.Feed(t, "drover-lab exec control-plane -- sh -e", `cd /root/prometheus
@@ -59,14 +59,14 @@ func TestPrometheusScrapesTheLabWithTheShippedFiles(t *testing.T) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	check(t, json.Unmarshal(must(os.ReadFile(deploy+"/grafana.json"))(t), &dashboard))
+	labtest.Check(t, json.Unmarshal(labtest.Must(os.ReadFile(deploy+"/grafana.json"))(t), &dashboard))
 	for _, panel := range dashboard.Panels {
 		// The lab has no GPU.
 		if expr := panel.Targets[0].Expr; !strings.Contains(expr, "gpu") {
 			queries = append(queries, expr)
 		}
 	}
-	queries = append(queries, regexp.MustCompile(`(drover|node)_\w+`).FindAllString(string(must(os.ReadFile(deploy+"/alerts.yml"))(t)), -1)...)
+	queries = append(queries, regexp.MustCompile(`(drover|node)_\w+`).FindAllString(string(labtest.Must(os.ReadFile(deploy+"/alerts.yml"))(t)), -1)...)
 	for _, query := range queries {
 		labtest.Eventually(t, 40*time.Second, func() error {
 			out, err := lab.Try("drover-lab exec control-plane -- curl -sS --data-urlencode query@- http://127.0.0.1:9090/api/v1/query", query)

@@ -52,9 +52,7 @@ func awaitPlaced(t *testing.T, name string, replicas int) (machines []api.Machin
 	})
 	for _, node := range nodes {
 		m, err := lab.Client.Machine(t.Context(), api.MachineName(node))
-		if err != nil {
-			t.Fatal(err)
-		}
+		labtest.Check(t, err)
 		machines = append(machines, m)
 	}
 	return machines
@@ -70,16 +68,6 @@ func podOf(t *testing.T, name string) string {
 	return pod
 }
 
-func awaitOutput(t *testing.T, script, want string) {
-	t.Helper()
-	labtest.Eventually(t, time.Minute, func() error {
-		if out, err := lab.Try(script, ""); err != nil || !strings.Contains(out, want) {
-			return fmt.Errorf("%s: %q is missing from %q (%v)", script, want, out, err) //nolint:errorlint // err may be nil
-		}
-		return nil
-	})
-}
-
 func TestASinglePlatformImageIsKeptToItsArchitectureAndBound(t *testing.T) {
 	registry := imagestest.New()
 	server := httptest.NewServer(registry)
@@ -87,7 +75,7 @@ func TestASinglePlatformImageIsKeptToItsArchitectureAndBound(t *testing.T) {
 	image := strings.TrimPrefix(server.URL, "http://") + "/arm"
 	registry.Push(t, image, "arm64")
 	dryRun := "kubectl run probe --dry-run=server -o json --image " + image
-	awaitOutput(t, dryRun, `"arm64"`)
+	lab.Await(t, dryRun, `"arm64"`)
 	for _, flags := range []string{"-n kube-system", "-l drover.dev/skip-webhook=true", `--overrides '{"spec":{"nodeSelector":{"kubernetes.io/arch":"amd64"}}}'`} {
 		if pod := lab.Sh(t, "%s %s", dryRun, flags); strings.Contains(pod, "arm64") {
 			t.Errorf("with %s the pod was changed:\n%s", flags, pod)
@@ -98,8 +86,8 @@ func TestASinglePlatformImageIsKeptToItsArchitectureAndBound(t *testing.T) {
 	if m.Arch != api.ARM64 {
 		t.Errorf("the pod is on %s", m.InstanceType)
 	}
-	awaitOutput(t, "kubectl get events --field-selector source=drover,involvedObject.name="+podOf(t, "arm"), "bound to "+string(m.Name))
-	awaitOutput(t, "drover why pod/default/"+podOf(t, "arm"), "for 1 pod of default/arm")
+	lab.Await(t, "kubectl get events --field-selector source=drover,involvedObject.name="+podOf(t, "arm"), "bound to "+string(m.Name))
+	lab.Await(t, "drover why pod/default/"+podOf(t, "arm"), "for 1 pod of default/arm")
 }
 
 // P8.
@@ -117,9 +105,7 @@ func TestARequiredSpreadLandsEvenly(t *testing.T) {
 
 func TestAnUnboundClaimGetsAMachineOnItsOwnCloud(t *testing.T) {
 	root, err := labtest.Checkout()
-	if err != nil {
-		t.Fatal(err)
-	}
+	labtest.Check(t, err)
 	lab.Sh(t, "kubectl apply -f %s", filepath.Join(root, "deploy", "volumes", "storageclasses.yaml"))
 	for class, want := range map[string]api.Provider{"aws-gp3": api.AWS, "hetzner-volume": api.Hetzner} {
 		lab.Feed(t, "kubectl apply -f -", fmt.Sprintf(`{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": %[1]q},
@@ -144,12 +130,10 @@ func TestAnUnboundClaimGetsAMachineOnItsOwnCloud(t *testing.T) {
 func TestAnImpossiblePodGetsTheSameReasonFromWhyAndFromItsEvents(t *testing.T) {
 	deploy(t, "huge", 1, lab.Image, "5000", "")
 	pod := podOf(t, "huge")
-	awaitOutput(t, "drover why pod/default/"+pod, "RULED OUT AS")
+	lab.Await(t, "drover why pod/default/"+pod, "RULED OUT AS")
 	e, err := lab.Client.WhyPod(t.Context(), "default", pod)
-	if err != nil {
-		t.Fatal(err)
-	}
-	awaitOutput(t, "kubectl get events --field-selector reason=NoMachine,involvedObject.name="+pod, e.Message)
+	labtest.Check(t, err)
+	lab.Await(t, "kubectl get events --field-selector reason=NoMachine,involvedObject.name="+pod, e.Message)
 	t.Log(lab.Sh(t, "drover why pod/default/%s; drover why pod/default/%s; drover machines list --all", pod, podOf(t, "spread")))
 	if _, err := lab.Try("drover why "+pod, ""); err == nil || !strings.Contains(err.Error(), "pod/NAMESPACE/NAME") {
 		t.Errorf("without a kind: %v", err)

@@ -25,9 +25,7 @@ const gatedPod = `{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {app:
 
 func TestTheCoordinatorMayWriteOnlyWhatItNeeds(t *testing.T) {
 	config, err := clientcmd.BuildConfigFromFlags("", lab.Kubeconfig)
-	if err != nil {
-		t.Fatal(err)
-	}
+	labtest.Check(t, err)
 	config.Impersonate.UserName, config.QPS = coordinator, -1
 	as, dryRun := kubernetes.NewForConfigOrDie(config), []string{metav1.DryRunAll}
 	for name, annotation := range map[string]string{
@@ -38,7 +36,7 @@ func TestTheCoordinatorMayWriteOnlyWhatItNeeds(t *testing.T) {
 	t.Cleanup(func() { lab.Sh(t, "kubectl -n kube-system delete pods plain opted") })
 
 	// The coordinator deletes a pod that has stepped down from a ReplicaSet which is gone.
-	await(t, "kubectl -n kube-system get pod down 2>&1 || true", "not found")
+	lab.Await(t, "kubectl -n kube-system get pod down 2>&1 || true", "not found")
 
 	pods := as.CoreV1().Pods(metav1.NamespaceSystem)
 	remove := func(pod string) error { return pods.Delete(t.Context(), pod, metav1.DeleteOptions{DryRun: dryRun}) }
@@ -89,6 +87,6 @@ func TestTheCoordinatorMayWriteOnlyWhatItNeeds(t *testing.T) {
 func TestReadingSecretsCanBeKeptToSomeNamespaces(t *testing.T) {
 	lab.Sh(t, `kubectl delete clusterrolebinding drover-pull-secrets
 kubectl -n kube-public create rolebinding drover-pull-secrets --clusterrole drover-pull-secrets --serviceaccount drover-system:drover-coordinator`)
-	await(t, "for in in kube-system kube-public; do kubectl auth can-i get secrets -n $in --as "+coordinator+" || true; done", "no\nyes")
-	await(t, "drover doctor || true", "pull secrets are read only where")
+	lab.Await(t, "for in in kube-system kube-public; do kubectl auth can-i get secrets -n $in --as "+coordinator+" || true; done", "no\nyes")
+	lab.Await(t, "drover doctor || true", "pull secrets are read only where")
 }

@@ -29,19 +29,6 @@ func apply(t *testing.T, spec string) {
   spec: {account: hetzner, regions: [hel1], scaleDown: {after: 1s, minAge: 1s, usePaidTime: false}, `+spec+`}}`)
 }
 
-func await(t *testing.T, script string, wanted ...string) {
-	t.Helper()
-	labtest.Eventually(t, time.Minute, func() error {
-		out, err := lab.Try(script, "")
-		for _, want := range wanted {
-			if err == nil && !strings.Contains(out, want) {
-				err = fmt.Errorf("`%s` lacks %q:\n%s", script, want, out)
-			}
-		}
-		return err
-	})
-}
-
 const loneReplica = `apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web}
@@ -62,9 +49,7 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}`
 func watchReady(t *testing.T) (fewest func() int) {
 	t.Helper()
 	events, err := lab.Kube.CoreV1().Pods(metav1.NamespaceDefault).Watch(t.Context(), metav1.ListOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	labtest.Check(t, err)
 	result := make(chan int)
 	go func() {
 		serving, least := map[string]bool{}, 1
@@ -91,22 +76,22 @@ func TestALoneReplicaMovesOnlyOnceItStartsBeforeItIsEvicted(t *testing.T) {
 	lab.Sh(t, "kubectl rollout status deployment web --timeout 1m")
 	large := lab.Sh(t, "kubectl get pods -o jsonpath={.items[0].spec.nodeName}")
 	apply(t, "description: any type")
-	await(t, "drover status", large+" is underused", "PodDisruptionBudget default/web")
-	await(t, "drover why machine/"+large, "PodDisruptionBudget default/web")
+	lab.Await(t, "drover status", large+" is underused", "PodDisruptionBudget default/web")
+	lab.Await(t, "drover why machine/"+large, "PodDisruptionBudget default/web")
 
 	lab.Sh(t, `drover fleets pause pool
 kubectl patch deployment web -p '{"spec":{"template":{"metadata":{"annotations":{"drover.dev/start-before-evict":"true"}}}}}'
 kubectl rollout status deployment web --timeout 1m`)
-	await(t, "kubectl get pods -o name | wc -l", "1")
-	await(t, "drover fleets list", "(paused)", "1 of 10")
+	lab.Await(t, "kubectl get pods -o name | wc -l", "1")
+	lab.Await(t, "drover fleets list", "(paused)", "1 of 10")
 	fewest := watchReady(t)
 	lab.Sh(t, "drover fleets resume --all")
-	await(t, "drover why machine/"+large, "it is gone: consolidation")
+	lab.Await(t, "drover why machine/"+large, "it is gone: consolidation")
 	if n := fewest(); n != 1 {
 		t.Errorf("%d pods were Ready during the move", n)
 	}
-	await(t, "kubectl get deployment web -o jsonpath='{.spec.replicas} {.status.readyReplicas}'", "1 1")
-	await(t, "drover machines list", "cx23")
+	lab.Await(t, "kubectl get deployment web -o jsonpath='{.spec.replicas} {.status.readyReplicas}'", "1 1")
+	lab.Await(t, "drover machines list", "cx23")
 }
 
 func TestSchedulesNotificationsAndDeletionFromTheCommandLine(t *testing.T) {
@@ -120,12 +105,12 @@ func TestSchedulesNotificationsAndDeletionFromTheCommandLine(t *testing.T) {
 	soon := time.Now().UTC().Add(3 * time.Second).Format("2006-01-02T15:04:05")
 	apply(t, fmt.Sprintf(`template: {labels: {team: a}}, end: {date: %s},
   schedules: [{name: rush, repeat: daily, start: "%s", timeZone: UTC, count: 2}]`, time.Now().AddDate(0, 0, 3).Format(time.DateOnly), soon))
-	await(t, "drover fleets describe pool", "set the minimum from 0 to 2", "rush next runs at")
-	await(t, "kubectl get nodes -l team=a -o name | wc -l", "2")
-	await(t, "drover notifications list", "Fleet pool ends at", "1 of 1")
+	lab.Await(t, "drover fleets describe pool", "set the minimum from 0 to 2", "rush next runs at")
+	lab.Await(t, "kubectl get nodes -l team=a -o name | wc -l", "2")
+	lab.Await(t, "drover notifications list", "Fleet pool ends at", "1 of 1")
 	if path := <-posts; path != "/token" {
 		t.Errorf("posted to %s", path)
 	}
-	await(t, "drover notifications read --all; drover notifications list", "extend spec.end.date", "No notifications.")
-	await(t, "echo n | drover fleets delete pool 2>&1 || true", "2 machines will be deleted with their disks", "nothing was changed")
+	lab.Await(t, "drover notifications read --all; drover notifications list", "extend spec.end.date", "No notifications.")
+	lab.Await(t, "echo n | drover fleets delete pool 2>&1 || true", "2 machines will be deleted with their disks", "nothing was changed")
 }

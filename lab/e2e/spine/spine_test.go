@@ -65,9 +65,7 @@ func TestAMachineIsWhatWasBoughtAndSurvivesTheCoordinator(t *testing.T) {
 	}
 	m := machines[0]
 	node, err := lab.Kube.CoreV1().Nodes().Get(t.Context(), string(m.Name), metav1.GetOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	labtest.Check(t, err)
 	for key, want := range map[string]string{
 		"node.kubernetes.io/instance-type": "cx23", "topology.kubernetes.io/region": "hel1", "cfke.io/zone": "hel1",
 		"cfke.io/provider": "hetzner", "cfke.io/instance-family": "cx", "karpenter.sh/capacity-type": "on-demand", "drover.dev/fleet": "hetzner",
