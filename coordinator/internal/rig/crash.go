@@ -11,7 +11,7 @@ import (
 	"drover.dev/drover/pkg/wake"
 )
 
-// Crash ends the coordinator wherever it is. From that moment it commits nothing and calls nobody.
+// Crash ends the coordinator wherever it is. From that moment it commits nothing and calls no cloud.
 func (r *Rig) Crash() {
 	if running := r.running.Load(); running != nil {
 		running.kill()

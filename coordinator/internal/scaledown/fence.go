@@ -87,21 +87,33 @@ func (c *Controller) keepFence(ctx context.Context) {
 		if !standing && len(draining) == 0 || c.view.Trouble() != nil {
 			return
 		}
-		wrong := slices.DeleteFunc(c.view.Nodes(), func(node *corev1.Node) bool {
-			return kube.HasTaint(node, api.FenceTaint) == fenced[api.MachineName(node.Name)]
-		})
-		if standing = len(fenced)+len(wrong) > 0; len(wrong) == 0 {
+		wrong := c.setFence(ctx, fenced)
+		if standing = len(fenced)+wrong > 0; wrong == 0 {
 			c.cleared.Store(&draining)
 		}
-		workqueue.ParallelizeUntil(ctx, 16, len(wrong), func(i int) {
-			fence := api.Marks{Taints: []api.Taint{{Key: api.FenceTaint.Key, Effect: api.FenceTaint.Effect}}}
-			from, to := fence, api.Marks{}
-			if fenced[api.MachineName(wrong[i].Name)] {
-				from, to = to, from
-			}
-			_ = marks.Change(ctx, c.view.Client, wrong[i], from, to) // the next pass finds what is still wrong
-		})
 	}, &c.store.Changed, &c.view.NodesChanged)
+	if standing {
+		// There may be no leader after this one.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		c.setFence(ctx, nil)
+	}
+}
+
+// setFence returns how many nodes it found wrong. The next pass finds those that still are.
+func (c *Controller) setFence(ctx context.Context, fenced map[api.MachineName]bool) int {
+	wrong := slices.DeleteFunc(c.view.Nodes(), func(node *corev1.Node) bool {
+		return kube.HasTaint(node, api.FenceTaint) == fenced[api.MachineName(node.Name)]
+	})
+	workqueue.ParallelizeUntil(ctx, 16, len(wrong), func(i int) {
+		fence := api.Marks{Taints: []api.Taint{{Key: api.FenceTaint.Key, Effect: api.FenceTaint.Effect}}}
+		from, to := fence, api.Marks{}
+		if fenced[api.MachineName(wrong[i].Name)] {
+			from, to = to, from
+		}
+		_ = marks.Change(ctx, c.view.Client, wrong[i], from, to)
+	})
+	return len(wrong)
 }
 
 // HoldsEvictions reports whether a draining machine's pods must wait for the fence. It takes no lock, because it is

@@ -60,3 +60,22 @@ func TestAMachineThatStaysIsNotFencedThroughALongDrain(t *testing.T) {
 		}
 	})
 }
+
+func TestACoordinatorThatStopsTakesItsFenceDown(t *testing.T) {
+	duringADrain(t, func(r *rig.Rig) {
+		r.Pass(time.Second)
+		if r.Crash(); fenced(r) != 0 {
+			r.Error("the fence outlasts the coordinator")
+		}
+	})
+}
+
+func TestAFenceThatWasLeftIsTakenDown(t *testing.T) {
+	rig.Run(t, func(r *rig.Rig) {
+		grow(r, 1, "cx33")
+		r.Crash()
+		fakekube.Edit(r.Cluster, "", string(r.Machines()[0].Name), func(node *corev1.Node) { node.Spec.Taints = append(node.Spec.Taints, api.FenceTaint) })
+		r.Start()
+		r.Until(10*time.Second, "the fence to go", func() bool { return fenced(r) == 0 })
+	})
+}
