@@ -7,7 +7,8 @@ NFPM := $(TOOLS)/nfpm-2.48.0/nfpm
 # One set of flags for every target, so that they share the build cache.
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
-GO_BUILD := go build -ldflags '-s -w -X drover.dev/drover/pkg/version.Version=$(VERSION)'
+# gRPC's trace pages use templates, for whose sake the linker keeps every method: 60 MB of the clouds' SDKs.
+GO_BUILD := go build -tags grpcnotrace -ldflags '-s -w -X drover.dev/drover/pkg/version.Version=$(VERSION)'
 
 .PHONY: build deb demo clean
 

@@ -28,7 +28,7 @@ func main() {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// Most of the heap is a cache that lives long, so Go's default would double it for little gain.
 			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(30)
+				debug.SetGCPercent(20)
 			}
 			stopped = serve.Run(cmd.Context(), dir)
 			return stopped

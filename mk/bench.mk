@@ -1,4 +1,4 @@
-.PHONY: bench bench-versus bench-settle bench-limits bench-width bench-boot bin/karpenter-kwok
+.PHONY: bench bench-versus bench-settle bench-limits bench-churn bench-width bench-boot bin/karpenter-kwok
 
 bench:: bench-versus bench-settle bench-width
 ifeq ($(shell id -u),0)
@@ -23,6 +23,9 @@ bench-settle: build
 # Not part of `make bench`, because it needs more than two cores.
 bench-limits: build
 	go run ./bench/scale limits
+
+bench-churn: build
+	go run ./bench/scale churn
 
 bench-boot: deb
 	go run ./bench/boot

@@ -97,7 +97,7 @@ func (b *bench) idle(ctx context.Context) error {
 	wake.Sleep(ctx, idleTime)
 	after, afterErr := b.leader(ctx)
 	last, lastErr := b.metric(ctx, "drover_store_revision")
-	b.say("idle for %s: %.3f cores, %.0f Raft writes, %.0f MiB, %.0f at the peak", idleTime, after.CoresSince(before), last-first, after.Memory, after.MostEver)
+	b.say("idle for %s with %d pods: %.3f cores, %.0f Raft writes, %.0f MiB, %.0f at the peak", idleTime, len(b.filled)*b.podsEach, after.CoresSince(before), last-first, after.Memory, after.MostEver)
 	b.profile(ctx, "idle.heap", "heap")
 	b.profile(ctx, "idle.goroutines", "goroutine?debug=1")
 	b.profile(ctx, "idle.memstats", "heap?debug=1")

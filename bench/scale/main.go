@@ -35,11 +35,12 @@ type bench struct {
 
 func main() {
 	b := &bench{start: time.Now(), podsEach: 30, filled: map[api.MachineName]bool{}}
+	var period time.Duration
 	root := &cobra.Command{Use: "scale"}
 	add := func(use, short string, members *int, run func(context.Context) error) *cobra.Command {
 		cmd := &cobra.Command{Use: use, Short: short, RunE: func(cmd *cobra.Command, _ []string) error {
 			return labtest.With(cmd.Context(), remote.Options{Simulated: true, StandIn: true, Coordinators: *members}, func(lab *labtest.Lab) (err error) {
-				ctx, cancel := context.WithTimeout(cmd.Context(), 30*time.Minute)
+				ctx, cancel := context.WithTimeout(cmd.Context(), 30*time.Minute+period)
 				defer cancel()
 				b.Lab = lab
 				if b.api, err = transport.New(transport.Config{Servers: lab.Drover.Servers, CA: []byte(lab.Drover.CA), Token: lab.Drover.Token}); err != nil {
@@ -55,6 +56,8 @@ func main() {
 		return cmd
 	}
 	add("width", "Time every feature at 10 and at 1,000 machines", new(1), b.width)
+	add("churn", "Watch the coordinator while machines and pods come and go", new(1), func(ctx context.Context) error { return b.churn(ctx, period) }).
+		Flags().DurationVar(&period, "for", time.Hour, "how long")
 	flags := add("limits", "Measure the coordinator at 5,000 machines and 150,000 pods", &b.members, b.limits).Flags()
 	flags.IntVar(&b.machines, "machines", 5000, "how many machines")
 	flags.IntVar(&b.members, "members", 3, "how many coordinators; with one, it is restarted where a leader would be replaced")

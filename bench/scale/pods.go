@@ -70,7 +70,6 @@ func (b *bench) fill(ctx context.Context) error {
 	}
 	// Its pod comes last in the watch, so the coordinator has read all the others by then.
 	_, err = b.scaleUp(ctx)
-	b.say("%d more pods run", len(machines)*b.podsEach)
 	return err
 }
 

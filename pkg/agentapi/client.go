@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"sync/atomic"
 
 	"drover.dev/drover/pkg/api"
@@ -72,8 +71,7 @@ func (c *Client) Enrol(ctx context.Context, r EnrolRequest) (Enrolled, error) {
 
 // Poll waits until something has changed since the cursor, or for about a minute.
 func (c *Client) Poll(ctx context.Context, since Cursor) (Update, error) {
-	query := url.Values{"desired": {since.Desired}, "peers": {strconv.FormatUint(since.Peers, 10)}, "digest": {strconv.FormatUint(since.Digest, 10)}}
-	return transport.Get[Update](ctx, c.t.Load(), PathDesired+"?"+query.Encode())
+	return transport.Get[Update](ctx, c.t.Load(), since.Path())
 }
 
 // Report replaces the machine's last report.

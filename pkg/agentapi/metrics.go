@@ -36,9 +36,17 @@ type Tenants struct {
 	Pods        []api.NodePod `json:"pods"`
 }
 
-// NextQuestion hands in the answer to the last question, if there was one, and waits some minutes for the next.
-func (c *Client) NextQuestion(ctx context.Context, answer Answer) (Question, error) {
-	return transport.Call[Question](ctx, c.t.Load(), http.MethodPost, PathQuestions, answer)
+// answer goes on for as long as the coordinator replies to each answer with another question.
+func (s *Session) answer(ctx context.Context, question Question) {
+	for question.ID != 0 {
+		var answer Answer
+		if s.Answer != nil {
+			answer = s.Answer(question)
+		}
+		answer.ID = question.ID
+		// After a failure, the next question comes with a poll.
+		question, _ = transport.Call[Question](ctx, s.Client.t.Load(), http.MethodPost, PathQuestions, answer)
+	}
 }
 
 // Tenants names the pods whose control groups the agent sees.

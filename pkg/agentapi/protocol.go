@@ -5,7 +5,9 @@
 package agentapi
 
 import (
+	"fmt"
 	"net/netip"
+	"net/url"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -118,8 +120,9 @@ type Drain struct {
 type Update struct {
 	Cursor Cursor `json:"cursor"`
 	// Desired is nil when it has not changed.
-	Desired *Desired    `json:"desired,omitempty"`
-	Peers   PeerChanges `json:"peers"`
+	Desired  *Desired    `json:"desired,omitempty"`
+	Question Question    `json:"question,omitzero"`
+	Peers    PeerChanges `json:"peers"`
 }
 
 // Cursor says what an agent has seen. The zero value asks for everything.
@@ -128,6 +131,11 @@ type Cursor struct {
 	Peers   uint64 `json:"peers"`
 	// Digest sums up the peers, for a coordinator that has started since and does not remember Peers.
 	Digest uint64 `json:"digest,omitempty"`
+}
+
+// Path returns what to poll for the changes since the cursor.
+func (c Cursor) Path() string {
+	return fmt.Sprintf("%s?desired=%s&peers=%d&digest=%d", PathDesired, url.QueryEscape(c.Desired), c.Peers, c.Digest)
 }
 
 // Report is what an agent says of its own machine.

@@ -23,6 +23,8 @@ type Session struct {
 	Client *Client
 	// SaveRenewed, if set, stores a new certificate before it is used.
 	SaveRenewed func(Renewed) error
+	// Answer, if set, gives the machine's figures.
+	Answer func(Question) Answer
 
 	lastRenewal time.Time
 
@@ -73,7 +75,9 @@ func (s *Session) converse(ctx context.Context, apply func(context.Context, Upda
 			// Reports are not stored, so the coordinator that answers now may never have heard ours.
 			s.unsent.Notify()
 		}
-		failures, cursor = 0, update.Cursor
+		if failures, cursor = 0, update.Cursor; update.Question.ID != 0 {
+			sending.Go(func() { s.answer(connected, update.Question) })
+		}
 		if apply(ctx, update); update.Desired != nil {
 			caPin = update.Desired.CAPin
 		}

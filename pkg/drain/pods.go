@@ -58,11 +58,5 @@ func asksForPeace(pod *corev1.Pod, now time.Time) bool {
 		return false
 	}
 	start := pod.Status.StartTime
-	for _, c := range pod.Status.Conditions {
-		// The coordinator keeps no start time. This comes no earlier, so the pod has all its time.
-		if start == nil && c.Type == corev1.PodReady {
-			start = &c.LastTransitionTime
-		}
-	}
 	return start.IsZero() || now.Sub(start.Time) < period
 }

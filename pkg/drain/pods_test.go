@@ -14,7 +14,6 @@ func TestDoNotDisruptHoldsForGoodOrForATime(t *testing.T) {
 	now := time.Unix(100000, 0)
 	hourAgo := metav1.NewTime(now.Add(-time.Hour))
 	started := corev1.PodStatus{StartTime: &hourAgo}
-	ready := corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, LastTransitionTime: hourAgo}}}
 	for _, tc := range []struct {
 		name, value string
 		status      corev1.PodStatus
@@ -25,8 +24,6 @@ func TestDoNotDisruptHoldsForGoodOrForATime(t *testing.T) {
 		{"within its time", "90m", started, true},
 		{"after its time", "30m", started, false},
 		{"not started yet", "30m", corev1.PodStatus{}, true},
-		{"within its time, by its readiness", "90m", ready, true},
-		{"after its time, by its readiness", "30m", ready, false},
 		{"no time at all", "0s", corev1.PodStatus{}, false},
 	} {
 		pod := &corev1.Pod{Status: tc.status}

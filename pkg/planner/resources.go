@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	helpers "k8s.io/component-helpers/resource"
+
+	"drover.dev/drover/pkg/api"
 )
 
 // plenty stands for an amount that nothing uses up. Sums of such amounts are still exact.
@@ -57,6 +59,18 @@ func requestOf(pod *corev1.Pod) (r request) {
 		}
 	}
 	return r
+}
+
+// Requests returns what the scheduler counts a pod with, as far as machines are priced by it.
+func Requests(pod *corev1.Pod) api.Amounts {
+	r := requestOf(pod)
+	amounts := api.Amounts{CPU: int64(min(r.cpu, plenty)), Memory: int64(min(r.memory, plenty))}
+	for _, a := range r.other {
+		if a.name == api.ResourceGPU {
+			amounts.GPUs += int64(min(a.value, plenty))
+		}
+	}
+	return amounts
 }
 
 func resizing(pod *corev1.Pod) bool {

@@ -2,7 +2,6 @@ package repack
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/component-helpers/resource"
 
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/drain"
@@ -12,11 +11,9 @@ import (
 // amounts are cores, mebibytes and GPUs.
 type amounts [3]float64
 
-func (a *amounts) add(list corev1.ResourceList, times float64) {
-	cpu, memory, gpus := list[corev1.ResourceCPU], list[corev1.ResourceMemory], list[api.ResourceGPU]
-	a[0] += times * float64(cpu.MilliValue()) / 1000
-	a[1] += times * float64(memory.Value()) / (1 << 20)
-	a[2] += times * float64(gpus.Value())
+func amountsOf(list corev1.ResourceList) amounts {
+	gpus := list[api.ResourceGPU]
+	return amounts{float64(list.Cpu().MilliValue()) / 1000, float64(list.Memory().Value()) / (1 << 20), float64(gpus.Value())}
 }
 
 // shareOf returns the largest share that a takes of any resource. It is infinite if one that it needs is missing.
@@ -40,8 +37,7 @@ type Load struct {
 
 // LoadOf adds up the requests of a node's pods.
 func LoadOf(node *corev1.Node, pods []*corev1.Pod) Load {
-	var l Load
-	l.usable.add(node.Status.Allocatable, 1)
+	l := Load{usable: amountsOf(node.Status.Allocatable)}
 	for _, pod := range pods {
 		if drain.Movable(pod) {
 			l.Pods++
@@ -54,14 +50,10 @@ func LoadOf(node *corev1.Node, pods []*corev1.Pod) Load {
 }
 
 func (a *amounts) addPod(pod *corev1.Pod, times float64) {
-	// The general sum allocates, which adds up over a whole cluster.
-	if len(pod.Spec.InitContainers) > 0 || pod.Spec.Overhead != nil || pod.Spec.Resources != nil {
-		a.add(resource.PodRequests(pod, resource.PodResourcesOptions{}), times)
-		return
-	}
-	for i := range pod.Spec.Containers {
-		a.add(pod.Spec.Containers[i].Resources.Requests, times)
-	}
+	r := planner.Requests(pod)
+	a[0] += times * float64(r.CPU) / 1000
+	a[1] += times * float64(r.Memory) / (1 << 20)
+	a[2] += times * float64(r.GPUs)
 }
 
 // Used returns the requested share of CPU, memory or GPUs, whichever is largest, from 0 to 1.

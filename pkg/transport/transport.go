@@ -73,8 +73,9 @@ func WithTLS(urls []string, token string, config *tls.Config) (*Transport, error
 		TLSClientConfig:     config,
 		TLSHandshakeTimeout: 10 * time.Second,
 		ForceAttemptHTTP2:   true,
-		// Pings find a connection that a NAT has forgotten while a long poll waits on it.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second, PingTimeout: 10 * time.Second},
+		// Pings find a connection that a NAT has forgotten while a long poll waits on it. The coordinator keeps a copy
+		// of the header table, which would fill up with cursors.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second, PingTimeout: 10 * time.Second, MaxEncoderHeaderTableSize: 256},
 	}, urls, token), nil
 }
 

@@ -31,11 +31,13 @@ const (
 
 func (a *agent) monitoringLoops() []func(context.Context) {
 	book := &history.Book{}
-	return []func(context.Context){
-		a.serveMetrics,
-		func(ctx context.Context) { a.keepHistory(ctx, book) },
-		func(ctx context.Context) { a.answerQuestions(ctx, book) },
+	a.session.Answer = func(question agentapi.Question) agentapi.Answer {
+		if question.Period > 0 {
+			return agentapi.Answer{History: book.Over(question.Pod, question.Period.Std(), time.Now())}
+		}
+		return agentapi.Answer{Latest: book.Latest()}
 	}
+	return []func(context.Context){a.serveMetrics, func(ctx context.Context) { a.keepHistory(ctx, book) }}
 }
 
 func (a *agent) serveMetrics(ctx context.Context) {
@@ -109,22 +111,5 @@ func (a *agent) reader() func(context.Context) map[api.PodName]api.Figures {
 			round[history.Machine] = meter.WithGPUs(machine, devices)
 		}
 		return round
-	}
-}
-
-func (a *agent) answerQuestions(ctx context.Context, book *history.Book) {
-	var answer agentapi.Answer
-	for failures := 0; ctx.Err() == nil; {
-		question, err := a.session.Client.NextQuestion(ctx, answer)
-		if answer = (agentapi.Answer{ID: question.ID}); err != nil {
-			failures++
-			wake.Sleep(ctx, retryPause.After(failures))
-			continue
-		}
-		if failures = 0; question.Period > 0 {
-			answer.History = book.Over(question.Pod, question.Period.Std(), time.Now())
-		} else if question.ID != 0 {
-			answer.Latest = book.Latest()
-		}
 	}
 }

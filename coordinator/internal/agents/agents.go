@@ -6,6 +6,7 @@ import (
 
 	"drover.dev/drover/coordinator/internal/artifacts"
 	"drover.dev/drover/coordinator/internal/enrol"
+	"drover.dev/drover/coordinator/internal/figures"
 	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/kubeletcerts"
 	"drover.dev/drover/coordinator/internal/mesh"
@@ -28,6 +29,7 @@ type Service struct {
 	Desk      *enrol.Desk
 	Mesh      *mesh.Mesh
 	Presence  *presence.Board
+	Figures   *figures.Exchange
 	Approver  *kubeletcerts.Approver
 	Artifacts *artifacts.Cache
 	// Packages is the directory of the agent's debs.
@@ -51,6 +53,7 @@ func (s *Service) Register(mux *http.ServeMux) {
 	mux.Handle("POST "+agentapi.PathRenew, s.Enrolled(s.renew))
 	mux.Handle("GET "+agentapi.PathDesired, s.Enrolled(s.poll))
 	mux.Handle("POST "+agentapi.PathReport, s.Enrolled(s.report))
+	mux.Handle("POST "+agentapi.PathQuestions, s.Enrolled(s.Figures.Listen))
 	mux.Handle("POST "+agentapi.PathKubeletCertificate, s.Enrolled(s.kubeletCertificate))
 	mux.Handle("GET "+agentapi.PathArtifacts+"{component}", s.Enrolled(s.serveArtifact))
 	mux.Handle("GET "+agentapi.PathArtifacts+"{component}/{program}", s.Enrolled(s.serveArtifact))

@@ -69,7 +69,8 @@ func (s *Service) poll(w http.ResponseWriter, r *http.Request, m *api.Machine) e
 		if err != nil {
 			return err
 		}
-		if desired == nil && s.Mesh.Await(ctx, since, own) {
+		question := s.Figures.Next(m.ID)
+		if desired == nil && question.ID == 0 && s.Mesh.Await(ctx, since, own) {
 			continue
 		}
 		if r.Context().Err() != nil {
@@ -79,6 +80,6 @@ func (s *Service) poll(w http.ResponseWriter, r *http.Request, m *api.Machine) e
 		if _, err := caller(s.Store.State(), r); err != nil {
 			return err
 		}
-		return s.Mesh.Since(m.Name, since).Send(w, desired, hash)
+		return s.Mesh.Since(m.Name, since).Send(w, agentapi.Update{Cursor: agentapi.Cursor{Desired: hash}, Desired: desired, Question: question})
 	}
 }

@@ -1,7 +1,6 @@
 package agents_test
 
 import (
-	"fmt"
 	"net/http"
 	"testing"
 
@@ -22,7 +21,8 @@ func TestARestartedCoordinatorSendsOnlyThePeersThatChanged(t *testing.T) {
 		}
 		self := join("self")
 		poll := func(since agentapi.Cursor) agentapi.Update {
-			update, err := rig.As[agentapi.Update](r.Context(), r, self, http.MethodGet, fmt.Sprintf("%s?peers=%d&digest=%d", agentapi.PathDesired, since.Peers, since.Digest), nil)
+			since.Desired = ""
+			update, err := rig.As[agentapi.Update](r.Context(), r, self, http.MethodGet, since.Path(), nil)
 			r.Must(err)
 			return update
 		}

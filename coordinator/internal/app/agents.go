@@ -3,6 +3,7 @@ package app
 import (
 	"drover.dev/drover/coordinator/internal/agents"
 	"drover.dev/drover/coordinator/internal/enrol"
+	"drover.dev/drover/coordinator/internal/figures"
 	"drover.dev/drover/coordinator/internal/kubeletcerts"
 	"drover.dev/drover/coordinator/internal/registries"
 	"drover.dev/drover/coordinator/internal/upgrade"
@@ -25,6 +26,8 @@ func (a *App) wireAgents() error {
 		Store: a.Store, Desk: a.Desk, Mesh: a.Mesh, Presence: a.Presence, Approver: approver,
 		Artifacts: a.Artifacts, Packages: a.Packages, View: a.View, Logins: registries.Logins{Store: a.Store, Key: a.Key},
 	}
+	a.Agents.Figures = &figures.Exchange{Presence: a.Presence, Wake: a.Agents.Wake}
+	a.Agents.Figures.Register(a.api, a.Store)
 	a.Agents.Register(a.open)
 	a.Agents.Logins.Register(a.api)
 	upgrades := &upgrade.Controller{Store: a.Store, Presence: a.Presence, Version: version.Version}

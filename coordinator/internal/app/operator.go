@@ -5,7 +5,6 @@ import (
 
 	"drover.dev/drover/coordinator/internal/access"
 	"drover.dev/drover/coordinator/internal/dashboard"
-	"drover.dev/drover/coordinator/internal/figures"
 	"drover.dev/drover/coordinator/internal/httpapi"
 	"drover.dev/drover/coordinator/internal/overview"
 	"drover.dev/drover/coordinator/internal/rest"
@@ -19,12 +18,10 @@ func (a *App) wireOperator() error {
 		Warnings: []func() []string{a.TrustWarnings},
 	}
 	operator.Register(a.api)
-	exchange, summary := &figures.Exchange{}, &overview.Service{Store: a.Store, View: a.View}
+	summary := &overview.Service{Store: a.Store, View: a.View}
 	metrics := &telemetry.Service{Store: a.Store, View: a.View, Presence: a.Presence, Status: operator.Status, Capacity: summary.Capacity}
-	exchange.Register(a.api, a.Store)
 	summary.Register(a.api)
 	metrics.Register(a.api)
-	a.open.Handle("POST "+agentapi.PathQuestions, a.Agents.Enrolled(exchange.Listen))
 	a.open.Handle("GET "+agentapi.PathTenants, a.Agents.Enrolled(summary.ServeTenants))
 	a.open.Handle("GET /metrics", access.NewGuard(access.Config{
 		Store: a.Store, Key: a.Key, Next: metrics.Handler(), AnyMember: true, Effect: func(*http.Request) rest.Effect { return rest.Reads },

@@ -15,6 +15,7 @@ import (
 	"drover.dev/drover/coordinator/internal/pki"
 	"drover.dev/drover/coordinator/internal/rest"
 	"drover.dev/drover/coordinator/internal/web"
+	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 )
 
@@ -46,7 +47,8 @@ func (a *App) wireTrust() error {
 		if err := byMachine.Allow(leaf.Subject.CommonName + " " + leaf.SerialNumber.Text(36)); err != nil {
 			return err
 		}
-		if turns.Wait(r.Context()) != nil {
+		// Answers are paced by whoever asks.
+		if r.URL.Path != agentapi.PathQuestions && turns.Wait(r.Context()) != nil {
 			return api.ErrNoLeader
 		}
 		if err := rotation.Admit(leaf); err != nil {

@@ -34,7 +34,7 @@ func (e *Exchange) Register(a huma.API, s *store.Store) {
 			if err != nil {
 				return api.History{}, err
 			}
-			answer, err := e.Ask(ctx, m.ID, agentapi.Question{Pod: in.Pod, Period: api.Duration(period)})
+			answer, err := e.Ask(ctx, m, agentapi.Question{Pod: in.Pod, Period: api.Duration(period)})
 			if err != nil {
 				answer.History = api.History{Points: []api.Figures{}, Pods: []api.PodName{}, Unavailable: err.Error()}
 			}
@@ -62,7 +62,7 @@ func (e *Exchange) Register(a huma.API, s *store.Store) {
 }
 
 func (e *Exchange) latest(ctx context.Context, m *api.Machine, pods bool) (readings []api.Reading) {
-	answer, err := e.Ask(ctx, m.ID, agentapi.Question{})
+	answer, err := e.Ask(ctx, m, agentapi.Question{})
 	if err != nil {
 		return []api.Reading{{Machine: m.Name, Unavailable: err.Error()}}
 	}

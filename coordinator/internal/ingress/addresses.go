@@ -46,11 +46,10 @@ func (a *Addresser) Run(ctx context.Context) {
 
 // initialize lifts the taint first, as pods have no need to wait for the address.
 func (a *Addresser) initialize(ctx context.Context, m *api.Machine, node *corev1.Node) error {
-	nodes := a.View.Client.CoreV1().Nodes()
 	if i := slices.IndexFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == UninitializedTaint }); i >= 0 {
 		// This fails if the taints have moved; the change that moved them brings another pass.
 		patch := fmt.Appendf(nil, `[{"op":"test","path":"/spec/taints/%[1]d/key","value":%q},{"op":"remove","path":"/spec/taints/%[1]d"}]`, i, UninitializedTaint)
-		if _, err := nodes.Patch(ctx, node.Name, types.JSONPatchType, patch, metav1.PatchOptions{}); err != nil {
+		if _, err := a.View.Client.CoreV1().Nodes().Patch(ctx, node.Name, types.JSONPatchType, patch, metav1.PatchOptions{}); err != nil {
 			return err
 		}
 	}
@@ -65,6 +64,6 @@ func (a *Addresser) initialize(ctx context.Context, m *api.Machine, node *corev1
 		return err
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"status":{"addresses":%s}}`, node.UID, addresses)
-	_, err = nodes.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	_, err = a.View.Client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	return err
 }

@@ -57,16 +57,7 @@ func (t *trimmer) trim(obj any) (any, error) {
 
 func (t *trimmer) trimPod(pod corev1.Pod) *corev1.Pod {
 	trimSpec(&pod.Spec)
-	status := corev1.PodStatus{Phase: pod.Status.Phase, NominatedNodeName: pod.Status.NominatedNodeName}
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady || c.Type == corev1.PodScheduled && pod.Spec.NodeName == "" {
-			status.Conditions = append(status.Conditions, c)
-		}
-	}
-	if _, protected := pod.Annotations[api.AnnotationDoNotDisrupt]; protected {
-		status.StartTime = pod.Status.StartTime
-	}
-	pod.Status = status
+	pod.Status = trimStatus(&pod)
 	owner := metav1.GetControllerOfNoCopy(&pod)
 	if owner == nil {
 		return &pod
@@ -77,6 +68,7 @@ func (t *trimmer) trimPod(pod corev1.Pod) *corev1.Pod {
 		share(&pod.Namespace, sibling.Namespace)
 		share(&pod.GenerateName, sibling.GenerateName)
 		share(&pod.Status.Phase, sibling.Status.Phase)
+		share(&pod.Status.Conditions, sibling.Status.Conditions)
 		share(&pod.Labels, sibling.Labels)
 		share(&pod.Annotations, sibling.Annotations)
 		share(&pod.OwnerReferences, sibling.OwnerReferences)
@@ -90,8 +82,35 @@ func (t *trimmer) trimPod(pod corev1.Pod) *corev1.Pod {
 	} else if len(t.siblings) == mostSiblings {
 		clear(t.siblings)
 	}
-	t.siblings[owner.UID] = new(pod)
+	t.siblings[owner.UID] = &pod
 	return &pod
+}
+
+func trimStatus(pod *corev1.Pod) corev1.PodStatus {
+	status := corev1.PodStatus{Phase: pod.Status.Phase, NominatedNodeName: pod.Status.NominatedNodeName}
+	if _, protected := pod.Annotations[api.AnnotationDoNotDisrupt]; protected {
+		status.StartTime = pod.Status.StartTime
+	}
+	for _, c := range pod.Status.Conditions {
+		switch {
+		case c.Type == corev1.PodReady:
+			status.Conditions = append(status.Conditions, corev1.PodCondition{Type: c.Type, Status: c.Status})
+		case c.Type == corev1.PodScheduled && pod.Spec.NodeName == "":
+			status.Conditions = append(status.Conditions, c)
+		case c.Type == corev1.PodResizePending || c.Type == corev1.PodResizeInProgress:
+			// Until it is resized, the scheduler counts what a pod has as well as what it asks for.
+			status.Conditions = append(status.Conditions, c)
+			status.ContainerStatuses, status.InitContainerStatuses = sizes(pod.Status.ContainerStatuses), sizes(pod.Status.InitContainerStatuses)
+		}
+	}
+	return status
+}
+
+func sizes(containers []corev1.ContainerStatus) (trimmed []corev1.ContainerStatus) {
+	for _, c := range containers {
+		trimmed = append(trimmed, corev1.ContainerStatus{Name: c.Name, Resources: c.Resources, AllocatedResources: c.AllocatedResources})
+	}
+	return trimmed
 }
 
 func share[T any](own *T, others T) {

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	helpers "k8s.io/component-helpers/resource"
 )
 
 const podJSON = `{"metadata":{"namespace":"shop","name":"web-%[1]d-6d4b75cb6d-%05[2]d","uid":"0f8fad5b-d9cb-469f-a165-%012[2]d","resourceVersion":"12345678",
@@ -40,6 +42,16 @@ func TestATrimmedPodKeepsItsOwnRequestsAndNoSecrets(t *testing.T) {
 	}
 	if text := first.String(); strings.Contains(text, "hunter2") {
 		t.Errorf("the environment was kept: %s", text)
+	}
+}
+
+func TestAPodThatIsShrinkingStillCountsWithWhatItHas(t *testing.T) {
+	pod := trimmed(t, newTrimmer(), 1, 1, "100m")
+	has := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizeInProgress, Status: corev1.ConditionTrue}}
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "web", Resources: &corev1.ResourceRequirements{Requests: has}}}
+	if counted := helpers.PodRequests(newTrimmer().trimPod(*pod), helpers.PodResourcesOptions{UseStatusResources: true}); counted.Cpu().String() != "2" {
+		t.Errorf("it counts with %s, want 2", counted.Cpu())
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"drover.dev/drover/coordinator/internal/presence"
+	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/drain"
 )
@@ -75,7 +76,8 @@ func Next(m *api.Machine, f Facts, now time.Time) Step {
 	case m.Phase == api.Suspending:
 		return suspending(m, f, now)
 	case f.Agent.Notice != nil && m.Notice == nil && m.CapacityType == api.Spot:
-		return change(func(m *api.Machine) { takeNotice(m, f, now) })
+		reported, compensate := *f.Agent.Notice, f.Compensate
+		return change(func(m *api.Machine) { takeNotice(m, reported, compensate, now) })
 	}
 	if cidr := podCIDR(f.Node); cidr != m.PodCIDR && (cidr.IsValid() || !f.blind()) {
 		return change(func(m *api.Machine) { m.PodCIDR = cidr })
@@ -117,9 +119,9 @@ func podCIDR(node *corev1.Node) netip.Prefix {
 const longestNotice = 2 * time.Minute
 
 // takeNotice acts on an agent's word alone. That word therefore counts once, and costs the agent its own machine.
-func takeNotice(m *api.Machine, f Facts, now time.Time) {
+func takeNotice(m *api.Machine, reported agentapi.NoticeReport, compensate bool, now time.Time) {
 	const reason = "the cloud is taking it back"
-	m.Notice = &api.Notice{At: now, ReclaimAt: now.Add(min(max(f.Agent.Notice.ReclaimAt.Sub(now), 0), longestNotice))}
+	m.Notice = &api.Notice{At: now, ReclaimAt: now.Add(min(max(reported.ReclaimAt.Sub(now), 0), longestNotice))}
 	switch {
 	case m.SnapshotMatters():
 		Fail(m, api.Removal{Reason: reason}, now)
@@ -131,8 +133,8 @@ func takeNotice(m *api.Machine, f Facts, now time.Time) {
 	wasLeaving := m.Phase == api.Draining && m.Removal.Then == api.ThenDelete
 	// The pods of a starting machine, and those that the agent has evicted by itself, are pending and are bought for as
 	// any others are. A successor is bought again by the machine that waits for it.
-	boughtAnyway := m.Phase.Starting() || f.Agent.Notice.Alone || len(m.Replaces) > 0
-	if m.Replacement != nil || f.Compensate && !wasLeaving && !boughtAnyway {
+	boughtAnyway := m.Phase.Starting() || reported.Alone || len(m.Replaces) > 0
+	if m.Replacement != nil || compensate && !wasLeaving && !boughtAnyway {
 		Renew(m, api.ForNotice, reason, false, now)
 	}
 	Remove(m, api.Removal{Reason: reason, DrainBy: now.Add(longestNotice)}, now)

@@ -88,7 +88,7 @@ func (m *Mesh) Since(self api.MachineName, since agentapi.Cursor) Changes {
 			names = append(names, change.name)
 		}
 	} else {
-		names = slices.Collect(maps.Keys(m.peers))
+		names = slices.AppendSeq(make([]api.MachineName, 0, len(m.peers)), maps.Keys(m.peers))
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
@@ -101,10 +101,11 @@ func (m *Mesh) Since(self api.MachineName, since agentapi.Cursor) Changes {
 	return c
 }
 
-// Send writes an agentapi.Update. It streams the peers, as a copy of a large list for each agent would fill the memory.
-func (c Changes) Send(w http.ResponseWriter, desired *agentapi.Desired, hash string) error {
-	c.next.Desired = hash
-	rest, err := json.Marshal(agentapi.Update{Cursor: c.next, Desired: desired, Peers: agentapi.PeerChanges{Reset: c.reset, Removed: c.removed}})
+// Send completes an update and writes it. It streams the peers, as a copy of a large list for each agent would fill the memory.
+func (c Changes) Send(w http.ResponseWriter, update agentapi.Update) error {
+	c.next.Desired = update.Cursor.Desired
+	update.Cursor, update.Peers = c.next, agentapi.PeerChanges{Reset: c.reset, Removed: c.removed}
+	rest, err := json.Marshal(update)
 	if err != nil {
 		return err
 	}

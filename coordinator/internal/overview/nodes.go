@@ -10,11 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/component-helpers/resource"
 
 	"drover.dev/drover/coordinator/internal/web"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/planner"
 )
 
 func amountsOf(list corev1.ResourceList) api.Amounts {
@@ -22,16 +22,12 @@ func amountsOf(list corev1.ResourceList) api.Amounts {
 	return api.Amounts{CPU: list.Cpu().MilliValue(), Memory: list.Memory().Value(), GPUs: gpus.Value()}
 }
 
-func requestsOf(pod *corev1.Pod) api.Amounts {
-	return amountsOf(resource.PodRequests(pod, resource.PodResourcesOptions{}))
-}
-
 func (s *Service) podsOn(name api.MachineName) []api.NodePod {
 	pods := []api.NodePod{}
 	for _, pod := range s.View.PodsOn(name) {
 		// A static pod runs under the UID that its mirror names.
 		uid := cmp.Or(pod.Annotations[corev1.MirrorPodAnnotationKey], string(pod.UID))
-		pods = append(pods, api.NodePod{UID: uid, Name: api.PodName(pod.Namespace + "/" + pod.Name), Phase: string(pod.Status.Phase), Requests: requestsOf(pod)})
+		pods = append(pods, api.NodePod{UID: uid, Name: api.PodName(pod.Namespace + "/" + pod.Name), Phase: string(pod.Status.Phase), Requests: planner.Requests(pod)})
 	}
 	slices.SortFunc(pods, func(a, b api.NodePod) int { return cmp.Compare(a.Name, b.Name) })
 	return pods

@@ -15,6 +15,7 @@ import (
 	"drover.dev/drover/coordinator/internal/rest"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/planner"
 )
 
 const shownDecisions = 20
@@ -70,7 +71,7 @@ func (s *Service) Capacity() (allocatable, requested api.Amounts) {
 		if node := s.View.NodeOf(m); m.Role == api.Worker && kube.NodeReady(node) {
 			allocatable = allocatable.Plus(amountsOf(node.Status.Allocatable))
 			for _, pod := range s.View.PodsOn(m.Name) {
-				requested = requested.Plus(requestsOf(pod))
+				requested = requested.Plus(planner.Requests(pod))
 			}
 		}
 	}

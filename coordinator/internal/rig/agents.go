@@ -175,7 +175,7 @@ func (a *agent) follow(ctx context.Context) {
 	stopDrain := func() {}
 	defer func() { stopDrain() }()
 	for ctx.Err() == nil {
-		update, err := As[agentapi.Update](ctx, a.rig, a.self, http.MethodGet, fmt.Sprintf("%s?desired=%s&peers=%d", agentapi.PathDesired, cursor.Desired, cursor.Peers), nil)
+		update, err := As[agentapi.Update](ctx, a.rig, a.self, http.MethodGet, cursor.Path(), nil)
 		if cursor = update.Cursor; api.Permanent(err) || err != nil && !wake.Sleep(ctx, 2*time.Second) {
 			return
 		}

@@ -47,7 +47,8 @@ func listen(ctx context.Context, group *errgroup.Group, address string, own *mem
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		// Every port scan and TCP probe would be a line.
 		ErrorLog: slog.NewLogLogger(quietHandshakes{slog.Default().Handler()}, slog.LevelWarn),
-		HTTP2:    &http.HTTP2Config{SendPingTimeout: time.Minute},
+		// Each agent has a connection, whose header table would fill up with dates.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: time.Minute, MaxEncoderHeaderTableSize: 256},
 	}
 	own.Link.Attach(server, f.configFor)
 	group.Go(func() error {

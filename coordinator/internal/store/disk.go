@@ -189,7 +189,7 @@ func Open(cfg Config) (s *Store, err error) {
 		} else {
 			transport = raft.NewNetworkTransportWithLogger(stream{cfg.Network, address(cfg.Address)}, 3, 5*time.Second, logger())
 		}
-		cache, err := raft.NewLogCache(512, d.log)
+		cache, err := raft.NewLogCache(64, d.log)
 		if err != nil {
 			return err
 		}

@@ -164,25 +164,12 @@ func (m *machine) run(ctx context.Context) (err error) {
 		session.Edit(func(r *agentapi.Report) { r.Bootstrapped, r.Quiet = true, d.Suspend })
 		once.Do(func() {
 			background.Go(func() { kubelet.run(ctx) })
-			background.Go(func() { answerQuestions(updating, session.Client) })
 			if d.Notices != nil {
 				background.Go(func() { m.watchNotices(updating, session, d) })
 			}
 		})
 		session.FollowDrain(updating, d, func() (*drain.Drainer, error) { return m.drainer(updating, session.Client, d) })
 	})
-}
-
-// answerQuestions holds the second request that every agent does. There are no figures to answer with.
-func answerQuestions(ctx context.Context, client *agentapi.Client) {
-	for answer, failures := (agentapi.Answer{}), 0; ctx.Err() == nil; {
-		question, err := client.NextQuestion(ctx, answer)
-		if answer, failures = (agentapi.Answer{ID: question.ID}), failures+1; err == nil {
-			failures = 0
-		} else {
-			wake.Sleep(ctx, retryPause.After(failures))
-		}
-	}
 }
 
 func (m *machine) watchNotices(ctx context.Context, session *agentapi.Session, d *agentapi.Desired) {

@@ -1,7 +1,9 @@
 package supplies
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 	"runtime"
 
@@ -24,7 +26,7 @@ const debianMirror = "http://deb.debian.org/debian"
 
 const buildStock = `mmdebstrap --quiet --variant=apt \
 	--include=systemd,systemd-sysv,systemd-resolved,dbus,cloud-init,openssh-server,iproute2,nftables,iptables,curl,sudo,ca-certificates,iputils-ping,procps,mount \
-	bookworm "$1" ` + debianMirror + `
+	"$2" "$1" ` + debianMirror + `
 rm -f "$1"/etc/ssh/ssh_host_* "$1/etc/hostname" "$1"/etc/apt/apt.conf.d/99mmdebstrap`
 
 const buildParts = `mmdebstrap --quiet --variant=extract --include=runc,busybox-static,nftables,libc6 bookworm "$1" ` + debianMirror + `
@@ -89,7 +91,8 @@ func (c Cache) Machines(ctx context.Context) (m Machines, err error) {
 		return c.GoInstall(ctx, "cni-plugins", CNIVersion, p+"main/ptp", p+"main/bridge", p+"main/loopback", p+"ipam/host-local", p+"meta/portmap")
 	})
 	coreDNS, parts := script("coredns", buildCoreDNS), script("debian-parts", buildParts)
-	m.Stock = script("debian-stock", buildStock)
+	release := cmp.Or(os.Getenv("DROVER_LAB_DEBIAN"), "bookworm")
+	m.Stock = script("debian-"+release, buildStock, release)
 	m.Preinstalled = script("preinstalled-"+KubernetesVersion, buildPreinstalled, m.Kubernetes, containerd, parts, cni)
 	older := step(func() (string, error) { return c.kubelet(ctx, OlderKubelet) })
 	m.Mirror = script("mirror-"+KubernetesVersion+"-"+OlderKubelet, buildMirror, m.Kubernetes, containerd, parts, cni, runtime.GOARCH, older)
