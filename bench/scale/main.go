@@ -33,13 +33,16 @@ type bench struct {
 	lastPod string
 }
 
+// restartAfter keeps a killed coordinator, which would have a host of its own, from reading the cluster on the same cores.
+const restartAfter = 45 * time.Second
+
 func main() {
 	b := &bench{start: time.Now(), podsEach: 30, filled: map[api.MachineName]bool{}}
 	var period time.Duration
 	root := &cobra.Command{Use: "scale"}
 	add := func(use, short string, members *int, run func(context.Context) error) *cobra.Command {
 		cmd := &cobra.Command{Use: use, Short: short, RunE: func(cmd *cobra.Command, _ []string) error {
-			return labtest.With(cmd.Context(), remote.Options{Simulated: true, StandIn: true, Coordinators: *members}, func(lab *labtest.Lab) (err error) {
+			return labtest.With(cmd.Context(), remote.Options{Simulated: true, StandIn: true, Coordinators: *members, RestartAfter: restartAfter}, func(lab *labtest.Lab) (err error) {
 				ctx, cancel := context.WithTimeout(cmd.Context(), 30*time.Minute+period)
 				defer cancel()
 				b.Lab = lab
@@ -60,7 +63,7 @@ func main() {
 		Flags().DurationVar(&period, "for", time.Hour, "how long")
 	flags := add("limits", "Measure the coordinator at 5,000 machines and 150,000 pods", &b.members, b.limits).Flags()
 	flags.IntVar(&b.machines, "machines", 5000, "how many machines")
-	flags.IntVar(&b.members, "members", 3, "how many coordinators; with one, it is restarted where a leader would be replaced")
+	flags.IntVar(&b.members, "members", 3, "how many coordinators; with one, there is no failover")
 	root.PersistentFlags().StringVar(&b.profiles, "profiles", "", "a directory for the leader's profiles")
 	os.Exit(command.Run(root))
 }
@@ -78,12 +81,10 @@ func (b *bench) limits(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, step := range []func(context.Context) error{b.fill, b.idle, b.failover} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	if err := errors.Join(b.fill(ctx), b.idle(ctx)); err != nil || b.members == 1 {
+		return err
 	}
-	return nil
+	return b.failover(ctx)
 }
 
 func (b *bench) editFleet(ctx context.Context, edit func(*api.FleetSpec)) error {

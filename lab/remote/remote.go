@@ -29,6 +29,8 @@ type Options struct {
 	Coordinators int    `json:"coordinators"`
 	// BootTime is how long a simulated machine takes to reach its agent, if not the usual half second.
 	BootTime time.Duration `json:"bootTime"`
+	// RestartAfter is how long a simulated lab's coordinator stays dead, if not the usual second.
+	RestartAfter time.Duration `json:"restartAfter"`
 	// StandIn puts a Kubernetes in memory in the place of a simulated lab's control plane. It has no scheduler.
 	StandIn bool `json:"standIn"`
 	// NoFleets leaves applying Fleets to the caller.

@@ -120,9 +120,11 @@ type Drain struct {
 type Update struct {
 	Cursor Cursor `json:"cursor"`
 	// Desired is nil when it has not changed.
-	Desired  *Desired    `json:"desired,omitempty"`
-	Question Question    `json:"question,omitzero"`
-	Peers    PeerChanges `json:"peers"`
+	Desired *Desired `json:"desired,omitempty"`
+	// Hesitation spreads the agents' return when the coordinator is lost: each waits a random part of it.
+	Hesitation api.Duration `json:"hesitation,omitzero"`
+	Question   Question     `json:"question,omitzero"`
+	Peers      PeerChanges  `json:"peers"`
 }
 
 // Cursor says what an agent has seen. The zero value asks for everything.

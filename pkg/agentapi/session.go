@@ -10,6 +10,7 @@ import (
 
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/drain"
+	"drover.dev/drover/pkg/transport"
 	"drover.dev/drover/pkg/wake"
 )
 
@@ -57,10 +58,10 @@ func (s *Session) converse(ctx context.Context, apply func(context.Context, Upda
 	connected, cancel := context.WithCancel(ctx)
 	defer cancel()
 	sending.Go(func() { s.send(connected) })
-	var cursor Cursor
+	var last Update
 	var caPin string
 	for failures := 0; ctx.Err() == nil; {
-		update, err := s.poll(ctx, cursor, failures > 0)
+		update, err := s.poll(ctx, last, failures > 0)
 		if api.StatusOf(err) == http.StatusGone {
 			return err
 		}
@@ -75,7 +76,7 @@ func (s *Session) converse(ctx context.Context, apply func(context.Context, Upda
 			// Reports are not stored, so the coordinator that answers now may never have heard ours.
 			s.unsent.Notify()
 		}
-		if failures, cursor = 0, update.Cursor; update.Question.ID != 0 {
+		if failures, last = 0, (Update{Cursor: update.Cursor, Hesitation: update.Hesitation}); update.Question.ID != 0 {
 			sending.Go(func() { s.answer(connected, update.Question) })
 		}
 		if apply(ctx, update); update.Desired != nil {
@@ -102,13 +103,13 @@ func (s *Session) renewed(ctx context.Context, caPin string) bool {
 	return err == nil
 }
 
-func (s *Session) poll(ctx context.Context, cursor Cursor, atOnce bool) (Update, error) {
+func (s *Session) poll(ctx context.Context, last Update, atOnce bool) (Update, error) {
 	if atOnce {
-		cursor.Desired = ""
+		last.Cursor.Desired = ""
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	return s.Client.Poll(ctx, cursor)
+	return transport.Get[Update](ctx, s.Client.t.Load().Hesitating(last.Hesitation.Std()), last.Cursor.Path())
 }
 
 // Edit changes the report, which is sent if it differs.
@@ -128,7 +129,7 @@ func (s *Session) send(ctx context.Context) {
 				return
 			}
 		}
-	}, &s.unsent, &s.Client.t.Load().Moved)
+	}, &s.unsent, s.Client.t.Load().Moved)
 }
 
 // FollowDrain starts, keeps or stops the drain that the coordinator wants, and reports its progress. Call it from apply.

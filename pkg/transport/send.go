@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	mathrand "math/rand/v2"
 	"net"
 	"net/http"
 	"strings"
@@ -33,7 +34,8 @@ type request struct {
 // and rides out an election.
 func (t *Transport) Open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
 	r := request{method: method, path: path, body: body, id: rand.Text()}
-	giveUp := time.Now().Add(electionTime)
+	pause := time.Duration(float64(t.hesitation) * mathrand.Float64()) //nolint:gosec // no secret
+	giveUp := time.Now().Add(pause + electionTime)
 	for round := 1; ; round++ {
 		var failure error
 		again := false
@@ -43,6 +45,8 @@ func (t *Transport) Open(ctx context.Context, method, path string, body []byte) 
 				t.servers.prefer(server)
 				return reply, err
 			}
+			wake.Sleep(ctx, pause)
+			pause = 0
 			t.Moved.Notify()
 			// A member's own words say more than another's silence.
 			if failure == nil || api.StatusOf(err) != 0 {

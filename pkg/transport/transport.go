@@ -32,11 +32,13 @@ type Config struct {
 // Transport calls one of a cluster's coordinators.
 type Transport struct {
 	// Moved is notified when a call has failed in a way that may mean another coordinator now leads.
-	Moved wake.Signal
+	Moved *wake.Signal
 
 	servers *servers
 	token   string
 	http    *http.Client
+	// hesitation is the longest pause before a call turns to another member.
+	hesitation time.Duration
 }
 
 // New checks the configuration and makes no connection yet.
@@ -81,7 +83,14 @@ func WithTLS(urls []string, token string, config *tls.Config) (*Transport, error
 
 // Over is New for a caller that makes the connections itself.
 func Over(connections http.RoundTripper, urls []string, token string) *Transport {
-	return &Transport{servers: &servers{given: urls}, token: token, http: &http.Client{Transport: connections}}
+	return &Transport{Moved: &wake.Signal{}, servers: &servers{given: urls}, token: token, http: &http.Client{Transport: connections}}
+}
+
+// Hesitating returns the same connections for calls that, when their member fails, wait a random time of up to longest.
+func (t *Transport) Hesitating(longest time.Duration) *Transport {
+	hesitant := *t
+	hesitant.hesitation = longest
+	return &hesitant
 }
 
 // Close drops idle connections.

@@ -87,3 +87,22 @@ func TestMembersAreLearnedAndTheOneThatAnsweredIsKept(t *testing.T) {
 		t.Errorf("tried %s", got)
 	}
 }
+
+func TestHesitantCallsSpreadTheirMoveToAnotherMember(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		took := func(steps ...string) time.Duration {
+			start := time.Now()
+			if _, err := Get[None](t.Context(), Over(&script{steps: steps}, []string{"https://a", "https://b", "https://c"}, "").Hesitating(time.Minute), "/"); err != nil {
+				t.Fatal(err)
+			}
+			return time.Since(start)
+		}
+		var pauses []time.Duration
+		for range 100 {
+			pauses = append(pauses, took("cut", "down", "ok"))
+		}
+		if first, last := slices.Min(pauses), slices.Max(pauses); first > 20*time.Second || last < 40*time.Second || last > time.Minute || took("ok") > 0 {
+			t.Errorf("they wait from %s to %s, and %s with no failure", first, last, took("ok"))
+		}
+	})
+}

@@ -70,7 +70,7 @@ func (s *Service) poll(w http.ResponseWriter, r *http.Request, m *api.Machine) e
 			return err
 		}
 		question := s.Figures.Next(m.ID)
-		if desired == nil && question.ID == 0 && s.Mesh.Await(ctx, since, own) {
+		if desired == nil && question.ID == 0 && s.Mesh.Await(ctx, m.Name, since, own) {
 			continue
 		}
 		if r.Context().Err() != nil {

@@ -19,12 +19,19 @@ import (
 // Every agent is told of every change, so they take turns. Changes that come meanwhile go into the same reply.
 const newsPerSecond, newsAtOnce = 1000, 1000
 
+// returnEach is how far apart the agents come back after a failover, so that their handshakes leave the leader time to work.
+const returnEach = 3 * time.Millisecond
+
+// vital reports whether a new machine may be unable to register before this one knows of it.
+func (e *entry) vital() bool { return e != nil && (e.Relay || len(e.Tunnelled) > 0) }
+
 // Changes is how the peers have changed after a cursor.
 type Changes struct {
-	reset   bool
-	changed []*entry
-	removed []api.MachineName
-	next    agentapi.Cursor
+	reset      bool
+	changed    []*entry
+	removed    []api.MachineName
+	next       agentapi.Cursor
+	hesitation time.Duration
 }
 
 // after returns the part of the log that an agent has missed, unless it does not reach back that far.
@@ -51,7 +58,7 @@ func (m *Mesh) catchUp(since agentapi.Cursor) {
 }
 
 // Await waits until there is news of the peers, or ctx ends. It returns true instead if own receives first.
-func (m *Mesh) Await(ctx context.Context, since agentapi.Cursor, own <-chan struct{}) bool {
+func (m *Mesh) Await(ctx context.Context, self api.MachineName, since agentapi.Cursor, own <-chan struct{}) bool {
 	m.catchUp(since)
 	changed, stop := wake.Listen(&m.peersChanged)
 	defer stop()
@@ -60,7 +67,11 @@ func (m *Mesh) Await(ctx context.Context, since agentapi.Cursor, own <-chan stru
 		m.mu.RLock()
 		if missed, known := m.after(since); !known || len(missed) > 0 {
 			stop()
-			turn, changed = time.After(m.news.Reserve().Delay()), nil
+			var delay time.Duration
+			if !m.peers[self].vital() {
+				delay = m.news.Reserve().Delay()
+			}
+			turn, changed = time.After(delay), nil
 		}
 		m.mu.RUnlock()
 		select {
@@ -82,6 +93,9 @@ func (m *Mesh) Since(self api.MachineName, since agentapi.Cursor) Changes {
 	defer m.mu.RUnlock()
 	missed, known := m.after(since)
 	c := Changes{reset: !known, next: agentapi.Cursor{Peers: uint64(m.newest), Digest: m.digest}}
+	if own := m.members[self]; own.Machine != nil && own.Phase == api.Ready && !m.peers[self].vital() {
+		c.hesitation = (time.Duration(len(m.peers)) * returnEach).Truncate(time.Second)
+	}
 	var names []api.MachineName
 	if known {
 		for _, change := range missed {
@@ -103,7 +117,7 @@ func (m *Mesh) Since(self api.MachineName, since agentapi.Cursor) Changes {
 
 // Send completes an update and writes it. It streams the peers, as a copy of a large list for each agent would fill the memory.
 func (c Changes) Send(w http.ResponseWriter, update agentapi.Update) error {
-	c.next.Desired = update.Cursor.Desired
+	c.next.Desired, update.Hesitation = update.Cursor.Desired, api.Duration(c.hesitation)
 	update.Cursor, update.Peers = c.next, agentapi.PeerChanges{Reset: c.reset, Removed: c.removed}
 	rest, err := json.Marshal(update)
 	if err != nil {

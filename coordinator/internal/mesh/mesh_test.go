@@ -186,3 +186,29 @@ func TestTheOperatorNamesAnEndpoint(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlySettledMachinesOfALargeClusterHesitate(t *testing.T) {
+	rig.Run(t, func(r *rig.Rig) {
+		ready, starting, relay := join(r, "ready"), join(r, "starting"), join(r, "relay", "192.0.2.1")
+		setPhase(r, "ready", api.Ready)
+		setPhase(r, "relay", api.Ready)
+		hesitation := func(self rig.Caller) time.Duration {
+			r.Pass(time.Second)
+			return poll(r, self, 0).Hesitation.Std()
+		}
+		if got := hesitation(ready); got != 0 {
+			t.Errorf("among three machines it is %s", got)
+		}
+		r.Must(r.Store.Update(r.Context(), func(tx *store.Tx) error {
+			for i := range 1000 {
+				m := *records.Machines.Get(tx.State, "ready")
+				m.Name = api.MachineName(fmt.Sprint("other-", i))
+				records.Machines.Put(tx, m.Name, &m)
+			}
+			return nil
+		}))
+		if a, b, c := hesitation(ready), hesitation(starting), hesitation(relay); a != 3*time.Second || b != 0 || c != 0 {
+			t.Errorf("it is %s for a Ready machine, %s for one that starts and %s for a relay", a, b, c)
+		}
+	})
+}

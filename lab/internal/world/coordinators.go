@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,7 +73,7 @@ func (w *World) startCoordinators(ctx context.Context, apiServer string) error {
 		if err := run.Command(ctx, program, append(setUp, "--data-dir", c.dir, "--listen", c.listen, "--advertise", c.listen, "--member-address", c.relay)...); err != nil {
 			return err
 		}
-		go c.keepRunning(ctx, program, mirror)
+		go c.keepRunning(ctx, program, mirror, cmp.Or(w.options.RestartAfter, time.Second))
 		if err := w.awaitMembers(ctx, group, i+1); err != nil {
 			return err
 		}
@@ -100,8 +101,8 @@ func (w *World) startCoordinators(ctx context.Context, apiServer string) error {
 	return nil
 }
 
-func (c *coordinator) keepRunning(ctx context.Context, program, mirror string) {
-	for ok := true; ok; ok = wake.Sleep(ctx, time.Second) {
+func (c *coordinator) keepRunning(ctx context.Context, program, mirror string, pause time.Duration) {
+	for ok := true; ok; ok = wake.Sleep(ctx, pause) {
 		cmd := exec.CommandContext(ctx, program, "run", "--data-dir", c.dir)
 		// Whatever is not for loopback, such as an image lookup, ends at the mirror.
 		cmd.Env = append(os.Environ(), "HTTPS_PROXY="+mirror, "HTTP_PROXY="+mirror, "NO_PROXY=", "no_proxy=")
