@@ -53,6 +53,8 @@ type Input struct {
 	MinSaving float64
 	// KeepSupplements forbids swapping a supplement for spot.
 	KeepSupplements bool
+	// Bindable, if set, reports whether the successors of pods are sure to land where they are planned.
+	Bindable func([]*corev1.Pod) bool
 	// Veto may say why a step cannot be taken.
 	Veto func(*Step) string
 	// Solve plans for the pods of the machines that go. The default is planner.Solve.
@@ -71,10 +73,12 @@ type Step struct {
 	// Others names the rest of a small cluster's machines that are to take no pod. The scheduler would drop whichever
 	// pods come first into their gaps, and leave the wrong ones for the planned places.
 	Others []api.MachineName
-	// Rest names the machines that must follow for the saving to be had, and that the budget had no room for.
-	Rest []api.MachineName
-	// Saving is an hour's.
-	Saving api.Money
+	// Campaign is set if the step is part of one. Saving is an hour's, once all of that is done.
+	Campaign *Campaign
+	Saving   api.Money
+
+	// buying holds the campaign's place for each of New.
+	buying []*place
 }
 
 // Result is what a search found.
@@ -97,6 +101,8 @@ const (
 	// mostFenced is the largest cluster in which a step keeps the scheduler out of every gap. In a larger one that would
 	// take too many calls.
 	mostFenced = 64
+	// few is how many machines it is cheap to plan a second time, and many how many pack about as well as any more.
+	few, many = 8, 32
 )
 
 // Find examines the most wasteful of a Fleet's due machines.
@@ -108,6 +114,9 @@ func Find(in Input) Result {
 			break
 		}
 		group := s.group(due)
+		if step := s.campaign(group); step != nil {
+			return Result{Step: step, Kept: s.kept}
+		}
 		if step := s.attempt(group); step != nil {
 			return Result{Step: step, Kept: s.kept}
 		}
@@ -117,9 +126,7 @@ func Find(in Input) Result {
 }
 
 // FindPooled looks among machines that are each worth keeping for some that are not worth keeping together.
-// If the budget does not cover them all, the step takes the first few, and leaves room for the Rest.
 func FindPooled(in Input) *Step {
-	const mostPooled = 16
 	s := newSearch(in)
 	candidates := s.ofFleet(func(m *Machine) bool { return m.Steady && m.Tried && !m.Moved && !m.Supplement })
 	first := slices.IndexFunc(candidates, func(m *Machine) bool { return m.Due })
@@ -127,36 +134,13 @@ func FindPooled(in Input) *Step {
 		return nil
 	}
 	candidates = slices.Concat(candidates[first:first+1], candidates[:first], candidates[first+1:])
-	for size := 2; size <= mostPooled && size/2 < len(candidates); size *= 2 {
+	for size := 2; size <= 2*few && size/2 < len(candidates); size *= 2 {
 		group := candidates[:min(size, len(candidates))]
 		if step, why := s.replace(group, true); why == "" && !buysOnly(step, group) {
-			return s.withinBudget(step)
+			return s.begin(step)
 		}
 	}
 	return nil
-}
-
-func (s *search) withinBudget(whole *Step) *Step {
-	step, leaving := &Step{Onto: map[api.MachineName][]*corev1.Pod{}, Later: whole.Later, Others: whole.Others, Saving: whole.Saving}, map[string]bool{}
-	for _, m := range whole.Old {
-		if m.Due && len(step.Old) < s.Allowed {
-			step.Old, leaving[string(m.Name)] = append(step.Old, m), true
-		} else {
-			step.Rest, step.Later = append(step.Rest, m.Name), append(step.Later, m.Name)
-		}
-	}
-	staying := func(pod *corev1.Pod) bool { return !leaving[pod.Spec.NodeName] }
-	for name, pods := range whole.Onto {
-		if pods = slices.DeleteFunc(pods, staying); len(pods) > 0 {
-			step.Onto[name] = pods
-		}
-	}
-	for _, wanted := range whole.New {
-		if wanted.Pods = slices.DeleteFunc(wanted.Pods, staying); len(wanted.Pods) > 0 {
-			step.New = append(step.New, wanted)
-		}
-	}
-	return step
 }
 
 func (s *search) ofFleet(wanted func(*Machine) bool) (machines []*Machine) {
@@ -201,14 +185,38 @@ func (s *search) group(due []*Machine) []*Machine {
 	return group
 }
 
+// needless reports whether a step buys only types of which there are machines with room.
+func (s *search) needless(step *Step) bool {
+	return buysOnly(step, slices.DeleteFunc(slices.Clone(s.Machines), func(m *Machine) bool { return !s.doomed(m) }))
+}
+
+// campaign plans a wasteful group together with the others that are about to be replaced.
+func (s *search) campaign(group []*Machine) *Step {
+	alike := func(m *Machine) bool { return s.doomed(m) && s.wasteful(m) && m.Steady && !m.Supplement }
+	if len(group) >= many || !alike(group[0]) || len(s.Headroom) > 0 {
+		return nil
+	}
+	all := slices.Concat(group, s.ofFleet(func(m *Machine) bool { return alike(m) && !slices.Contains(group, m) }))
+	if all = all[:min(len(all), many)]; len(all) == len(group) || s.Bindable != nil && !s.Bindable(s.without(all, false).Pods) {
+		return nil
+	}
+	whole, why := s.replace(all, true)
+	if why != "" || s.needless(whole) {
+		return nil
+	}
+	if len(all) <= few {
+		// That evicts fewer pods.
+		if merge := s.merge(group); merge != nil && s.worthKeeping(merge) {
+			return nil
+		}
+	}
+	return s.begin(whole)
+}
+
 // attempt returns the best step for a group, or records why its machines stay.
 func (s *search) attempt(group []*Machine) *Step {
-	// few is how many machines it is cheap to plan a second time.
-	const few = 8
 	swap, why := s.replace(group, group[0].Steady)
-	// Buying a type of which there are machines with room is needless.
-	needless := why == "" && buysOnly(swap, slices.DeleteFunc(slices.Clone(s.Machines), func(m *Machine) bool { return !s.doomed(m) }))
-	if why == "" && (len(swap.New) == 0 || !needless && len(group)+len(swap.Later) > few) {
+	if why == "" && (len(swap.New) == 0 || !s.needless(swap) && len(group)+len(swap.Later) > few) {
 		return swap
 	}
 	// A merge takes two more plans, so a large group first shows on a few of its machines that one would do.

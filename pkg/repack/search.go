@@ -112,10 +112,9 @@ func (s *search) plan(group []*Machine, in planner.Input) (*Step, string) {
 	for i, wanted := range step.New {
 		step.New[i].Pods = slices.DeleteFunc(wanted.Pods, madeUp)
 	}
-	spared := map[api.MachineName]bool{}
 	for name, pods := range plan.Placed {
 		if pods = slices.DeleteFunc(pods, madeUp); len(pods) > 0 {
-			step.Onto[name], spared[name] = pods, true
+			step.Onto[name] = pods
 			// An empty machine would have gone by itself.
 			if m := s.byName[name]; m != nil && m.Load.Pods == 0 {
 				step.Saving -= m.cost
@@ -128,22 +127,29 @@ func (s *search) plan(group []*Machine, in planner.Input) (*Step, string) {
 	if group[0].Moved && len(step.New) == 0 && step.Saving < costOf(s.Machines).Times(trifle/float64(len(s.Machines))) {
 		return nil, "its pods have been moved here, and it costs too little to move them again"
 	}
-	for _, m := range group {
-		spared[m.Name] = true
-	}
-	for _, m := range s.Machines {
-		switch {
-		case spared[m.Name]:
-		case s.doomed(m):
-			step.Later = append(step.Later, m.Name)
-		case len(s.Machines) <= mostFenced:
-			step.Others = append(step.Others, m.Name)
-		}
-	}
+	s.fence(step, func(api.MachineName) bool { return false })
 	if s.Veto == nil {
 		return step, ""
 	}
 	return step, s.Veto(step)
+}
+
+// fence names the nodes on which none of a step's pods may land. reserved tells those that later steps have plans for.
+func (s *search) fence(step *Step, reserved func(api.MachineName) bool) {
+	going := map[*Machine]bool{}
+	for _, m := range step.Old {
+		going[m] = true
+	}
+	for _, node := range s.Cluster.Nodes {
+		name := api.MachineName(node.Name)
+		switch m := s.byName[name]; {
+		case going[m] || step.Onto[name] != nil:
+		case s.doomed(m) || reserved(name):
+			step.Later = append(step.Later, name)
+		case m != nil && len(s.Machines) <= mostFenced:
+			step.Others = append(step.Others, name)
+		}
+	}
 }
 
 // replace moves a group's pods to machines that will stay, and to new ones if it may buy.

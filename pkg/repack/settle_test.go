@@ -18,8 +18,9 @@ import (
 // model is a cluster in which pods land where a step plans them.
 type model struct {
 	repack.Input
-	bought int
-	moves  map[*corev1.Pod]int
+	bought   int
+	campaign *repack.Campaign
+	moves    map[*corev1.Pod]int
 }
 
 func (c *model) add(offer *api.Offer, pods []*corev1.Pod, moved bool) {
@@ -54,11 +55,13 @@ func (c *model) take(step *repack.Step) {
 	for name, pods := range step.Onto {
 		c.put(c.index(name), pods, true)
 	}
+	var bought []api.MachineName
 	for _, wanted := range step.New {
 		c.add(wanted.Offer, wanted.Pods, true)
+		bought = append(bought, c.Machines[len(c.Machines)-1].Name)
 	}
-	for _, name := range step.Rest {
-		c.Machines[c.index(name)].Tried, c.Machines[c.index(name)].Due = false, true
+	if c.campaign = step.Campaign; c.campaign != nil {
+		c.campaign.Took(step, bought)
 	}
 }
 
@@ -66,6 +69,13 @@ func (c *model) take(step *repack.Step) {
 func (c *model) settle() {
 	for {
 		c.Allowed = api.Budget("10%").Of(len(c.Machines))
+		if c.campaign != nil {
+			if step := c.campaign.Next(c.Input); step != nil {
+				c.take(step)
+				continue
+			}
+			c.campaign = nil
+		}
 		found := repack.Find(c.Input)
 		for name, why := range found.Kept {
 			c.Machines[c.index(name)].Due = why == ""
@@ -92,7 +102,7 @@ func TestAHalvedClusterSettlesNearAFreshPlanWithNoPodMovedTwice(t *testing.T) {
 		}
 	}
 	slices.SortFunc(offers, func(a, b api.Offer) int { return int(a.HourlyCost - b.HourlyCost) })
-	// One step sees only the pods of its budget, so a single cluster can end a little further off than their sum.
+	// One plan sees only some of the pods, so a single cluster can end a little further off than their sum.
 	var bills, bests api.Money
 	for seed := range uint64(6) {
 		random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a seed must give the same case again
@@ -118,11 +128,11 @@ func TestAHalvedClusterSettlesNearAFreshPlanWithNoPodMovedTwice(t *testing.T) {
 		}
 		twice := slices.DeleteFunc(slices.Clone(fresh.Pods), func(pod *corev1.Pod) bool { return c.moves[pod] < 2 })
 		best := planner.Solve(fresh)
-		if bills, bests = bills+bill, bests+best.HourlyCost(); bill > best.HourlyCost().Times(1.05) || len(twice) > 0 {
+		if bills, bests = bills+bill, bests+best.HourlyCost(); bill > best.HourlyCost().Times(1.04) || len(twice) > 0 {
 			t.Errorf("seed %d: the bill is %s against %s, and %d pods moved twice", seed, bill, best.HourlyCost(), len(twice))
 		}
 	}
-	if bills > bests.Times(1.03) {
+	if bills > bests.Times(1.02) {
 		t.Errorf("the bills add up to %s against %s", bills, bests)
 	}
 }

@@ -52,10 +52,11 @@ type Controller struct {
 
 // memory lasts for one spell as leader, or until the view has been stale.
 type memory struct {
-	watched map[api.MachineID]*watch
-	flights []*flight
-	moved   map[capacity.Kind]move
-	pooled  map[api.FleetName]look
+	watched   map[api.MachineID]*watch
+	flights   []*flight
+	campaigns map[api.FleetName]*campaign
+	moved     map[capacity.Kind]move
+	pooled    map[api.FleetName]look
 	// generation counts the passes before which something had changed.
 	generation int
 	// nextLook is when a clock runs out, and restUntil when machines that have been examined may be examined again.
@@ -140,6 +141,7 @@ func (c *Controller) pass(ctx context.Context, changed bool) {
 	c.nextLook = now.Add(longestSleep)
 	byFleet := c.observe(state, dirty, now)
 	c.land(state, now)
+	c.followCampaigns(state, now)
 	for _, f := range records.Fleets.All(state) {
 		if watches := byFleet[f.Metadata.Name]; len(watches) > 0 && exempt(state, f, now) == "" {
 			if err := c.scaleDown(ctx, f, watches, now); err != nil && ctx.Err() == nil {

@@ -22,6 +22,7 @@ const (
 
 // flight is a step with pods that is being carried out.
 type flight struct {
+	campaign      *repack.Campaign
 	old           []*api.Machine
 	kinds         []capacity.Kind
 	onto          map[api.MachineName]bool
@@ -35,7 +36,7 @@ type flight struct {
 }
 
 func (c *Controller) takeOff(old []*api.Machine, step *repack.Step, now time.Time) {
-	f, count := &flight{old: old, onto: map[api.MachineName]bool{}, later: step.Later, others: step.Others, bindable: true}, 0
+	f, count := &flight{campaign: step.Campaign, old: old, onto: map[api.MachineName]bool{}, later: step.Later, others: step.Others, bindable: true}, 0
 	for name, pods := range step.Onto {
 		m := records.Machines.Get(c.store.State(), name)
 		f.onto[name], f.bindable = true, f.bindable && m != nil && !m.SelfManaged() && c.survey.Bindable(c.store.State(), pods)
@@ -50,11 +51,6 @@ func (c *Controller) takeOff(old []*api.Machine, step *repack.Step, now time.Tim
 	}
 	for _, kind := range f.kinds {
 		c.moved[kind] = move{now, count + 1}
-	}
-	for _, w := range c.watched {
-		if slices.Contains(step.Rest, w.machine.Name) {
-			w.examined = look{}
-		}
 	}
 	c.flights = append(c.flights, f)
 }

@@ -1,18 +1,14 @@
 package scaledown
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
-	"drover.dev/drover/coordinator/internal/capacity"
+	corev1 "k8s.io/api/core/v1"
+
 	"drover.dev/drover/coordinator/internal/disruption"
 	"drover.dev/drover/coordinator/internal/kube"
-	"drover.dev/drover/coordinator/internal/lifecycle"
 	"drover.dev/drover/coordinator/internal/pool"
 	"drover.dev/drover/coordinator/internal/purchase"
 	"drover.dev/drover/coordinator/internal/records"
@@ -25,7 +21,7 @@ import (
 // free reports whether a machine is part of nothing else, and its pods can be seen.
 func (c *Controller) free(state *store.State, w *watch) bool {
 	return w.machine.Settled() && w.machine.Notice == nil && !c.survey.Settling(state, w.machine) &&
-		(w.load.Pods == 0 || kube.NodeReady(w.node)) && !c.awaitsPods(w.machine.Name)
+		(w.load.Pods == 0 || kube.NodeReady(w.node)) && !c.awaitsPods(w.machine.Name) && !c.reserved(w.machine.Name)
 }
 
 // stale reports whether something that was examined is to be examined again, and otherwise arranges for that.
@@ -94,7 +90,8 @@ func (c *Controller) scaleDown(ctx context.Context, f *api.Fleet, watches []*wat
 		}
 	}
 	pooling := len(due) == 0 && !flux && ripe > 0 && len(watches) > 1 && *f.Spec.ScaleDown.Consolidate && c.stale(c.pooled[f.Metadata.Name], f, now)
-	if len(due)+len(empty) == 0 && !pooling {
+	under, campaigning := c.campaigns[f.Metadata.Name]
+	if len(due)+len(empty) == 0 && !pooling && !campaigning {
 		return nil
 	}
 	allowed, _ := disruption.Allowed(state, f, now)
@@ -104,6 +101,9 @@ func (c *Controller) scaleDown(ctx context.Context, f *api.Fleet, watches []*wat
 	floor := floorOf(state, f)
 	if step := c.dropEmpty(empty, floor, allowed, now); step != nil {
 		return c.start(ctx, f, step, now)
+	}
+	if campaigning {
+		return c.carryOn(ctx, under, watches, floor, allowed, now)
 	}
 	if len(due) == 0 && !pooling || !c.survey.Market.Loaded(state) {
 		return nil
@@ -150,6 +150,7 @@ func (c *Controller) input(state *store.State, f *api.Fleet, due []*watch, floor
 	in := repack.Input{
 		Cluster: c.survey.Input(state, now), Fleet: f.Metadata.Name, Allowed: min(allowed, max(floor.spare(), 1)), Veto: floor.veto,
 		MinSaving: float64(*f.Spec.ScaleDown.MinSaving) / 100, KeepSupplements: !f.Spec.Spot.ReplaceSupplements,
+		Bindable: func(pods []*corev1.Pod) bool { return c.survey.Bindable(state, pods) },
 		Solve: func(in planner.Input, going ...api.MachineName) planner.Plan {
 			return purchase.Plan(state, in, going...)
 		},
@@ -213,61 +214,4 @@ func (c *Controller) search(in repack.Input, due []*watch, now time.Time) *repac
 	}
 	c.lookBy(now)
 	return found.Step
-}
-
-var errOvertaken = errors.New("the Fleet or its disruption budget changed during the search")
-
-// start commits a step.
-func (c *Controller) start(ctx context.Context, f *api.Fleet, step *repack.Step, now time.Time) error {
-	swap := lifecycle.Swap{Cause: api.ForConsolidation, Voluntary: true}
-	var names []api.MachineName
-	pods := 0
-	for _, old := range step.Old {
-		swap.Old, names = append(swap.Old, records.Machines.Get(c.store.State(), old.Name)), append(names, old.Name)
-		pods += old.Load.Pods
-	}
-	saving := fmt.Sprintf("saves %.4f %s an hour", step.Saving.Float(), records.SettingsOf(c.store.State()).Currency)
-	switch {
-	case len(step.New) > 0:
-		swap.Reason = fmt.Sprintf("consolidation: replacing %d by %d %s", len(step.Old)+len(step.Rest), len(step.New), saving)
-	case pods > 0:
-		swap.Reason = "its pods fit on other machines, which " + saving
-	default:
-		swap.Reason = "idle"
-	}
-	for _, wanted := range step.New {
-		swap.New = append(swap.New, purchase.Order{Fleet: wanted.Fleet, Offer: *wanted.Offer, Reason: swap.Reason, Pods: wanted.Pods, Replaces: names})
-	}
-	err := c.store.Update(ctx, func(tx *store.Tx) error {
-		allowed, _ := disruption.Allowed(tx.State, f, now)
-		if records.Fleets.Get(tx.State, f.Metadata.Name) != f || allowed < len(swap.Old) || slices.Contains(swap.Old, nil) {
-			return errOvertaken
-		}
-		if why := cmp.Or(exempt(tx.State, f, now), floorOf(tx.State, f).veto(step)); why != "" {
-			return errors.New(why)
-		}
-		bought, err := lifecycle.Replace(tx, swap, now)
-		for i, m := range bought {
-			capacity.Promise(tx, m, step.New[i].Pods)
-		}
-		for name, pods := range step.Onto {
-			if m := records.Machines.Get(tx.State, name); m != nil {
-				capacity.Promise(tx, m, pods, c.view.PodsOn(name)...)
-			}
-		}
-		return err
-	})
-	if err != nil {
-		for _, m := range swap.Old {
-			if m != nil && c.watched[m.ID] != nil {
-				c.keep(c.watched[m.ID], "its removal could not be started: "+err.Error(), false, now)
-			}
-		}
-		return err
-	}
-	slog.Info("scaling down", "machines", names, "pods", pods, "reason", swap.Reason)
-	if pods > 0 {
-		c.takeOff(swap.Old, step, now)
-	}
-	return nil
 }

@@ -56,6 +56,7 @@ type move struct {
 func (c *Controller) observe(state *store.State, dirty map[api.MachineName]bool, now time.Time) map[api.FleetName][]*watch {
 	if c.watched == nil {
 		c.watched, c.moved, c.pooled = map[api.MachineID]*watch{}, map[capacity.Kind]move{}, map[api.FleetName]look{}
+		c.campaigns = map[api.FleetName]*campaign{}
 	}
 	byFleet, seen := map[api.FleetName][]*watch{}, 0
 	for _, m := range records.Machines.All(state) {

@@ -1,0 +1,44 @@
+package repack_test
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/planner/plannertest"
+	"drover.dev/drover/pkg/repack"
+)
+
+func TestACampaignKeepsToItsPlanAsFarAsItHolds(t *testing.T) {
+	huge := plannertest.Offer("huge", "a", 32, 131072, 2)
+	for name, tc := range map[string]struct {
+		meanwhile func(*model)
+		want      string
+	}{
+		"nothing changes": {func(*model) {}, "[] [] [large] [] [] [] "},
+		"a stranger takes room": {func(c *model) {
+			c.put(len(c.Machines)-1, []*corev1.Pod{plannertest.Pod("stranger", "1", "1Gi")}, true)
+		}, "[] [small] [large] [] [] [] "},
+		"the rest sells out": {func(c *model) { c.Cluster.Pools[0].Offers = []api.Offer{small} }, "[] [] "},
+	} {
+		c := &model{Input: cluster(huge, []api.Offer{small, large, huge}, plannertest.Pod("web", "1800m", "1Gi"), 8), moves: map[*corev1.Pod]int{}, bought: 8}
+		c.Allowed = 1
+		c.take(repack.Find(c.Input).Step)
+		c.take(c.campaign.Next(c.Input))
+		tc.meanwhile(c)
+		got := ""
+		for step := c.campaign.Next(c.Input); step != nil; step = c.campaign.Next(c.Input) {
+			types := []api.InstanceType{}
+			for _, m := range step.New {
+				types = append(types, m.Offer.InstanceType)
+			}
+			got += fmt.Sprint(types, " ")
+			c.take(step)
+		}
+		if got != tc.want {
+			t.Errorf("%s: the steps buy %q, want %q", name, got, tc.want)
+		}
+	}
+}
