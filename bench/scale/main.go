@@ -84,7 +84,13 @@ func (b *bench) limits(ctx context.Context) error {
 	if err := errors.Join(b.fill(ctx), b.idle(ctx)); err != nil || b.members == 1 {
 		return err
 	}
-	return b.failover(ctx)
+	err := b.failover(ctx)
+	for round := 1; round < 3 && err == nil; round++ {
+		// The member that was killed has to come back and read the cluster.
+		wake.Sleep(ctx, restartAfter+time.Duration(b.machines)*12*time.Millisecond)
+		err = b.failover(ctx)
+	}
+	return err
 }
 
 func (b *bench) editFleet(ctx context.Context, edit func(*api.FleetSpec)) error {

@@ -97,7 +97,6 @@ func (b *bench) scaleUp(ctx context.Context) (time.Duration, error) {
 }
 
 func (b *bench) failover(ctx context.Context) error {
-	go b.profile(ctx, "scale-up.cpu", "profile?seconds=4")
 	usual, usualErr := b.scaleUp(ctx)
 	_, calmErr := b.calm(ctx)
 	_, killErr := remote.Kill.Call(ctx, b.Lab.Lab, remote.Leader)
@@ -105,6 +104,7 @@ func (b *bench) failover(ctx context.Context) error {
 	if err := errors.Join(usualErr, calmErr, killErr); err != nil {
 		return err
 	}
+	go b.profile(ctx, "failover.cpu", "profile?seconds=5")
 	took, err := b.scaleUp(ctx)
 	b.say("a pending pod has its create call after %s, and after %s when it comes as the leader is killed", usual, took)
 	_, calmErr = b.calm(ctx)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"k8s.io/client-go/kubernetes"
@@ -19,10 +20,12 @@ import (
 	"drover.dev/drover/coordinator/internal/mesh"
 	"drover.dev/drover/coordinator/internal/pki"
 	"drover.dev/drover/coordinator/internal/presence"
+	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rest"
 	"drover.dev/drover/coordinator/internal/seal"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/drain"
+	"drover.dev/drover/pkg/wake"
 )
 
 // Edges are where a coordinator meets the world.
@@ -61,8 +64,8 @@ type App struct {
 	api           huma.API
 	// front takes each request to the member that is to answer it.
 	front http.HandlerFunc
-	// always run on every member, and leading on the leader alone.
-	always, leading []func(context.Context)
+	// always run on every member, and leading on the leader alone. So does tidying, for which no pod waits.
+	always, leading, tidying []func(context.Context)
 }
 
 // New builds a coordinator and starts nothing.
@@ -78,7 +81,7 @@ func New(edges Edges) (*App, error) {
 		return nil, err
 	}
 	a.Guard, a.Mesh, a.api = disruption.NewGuard(a.View), mesh.New(a.Store), rest.New(a.guarded)
-	a.always = append(a.always, a.View.Run)
+	a.always, a.leading = append(a.always, a.View.Run), append(a.leading, a.tidy)
 	for _, wire := range []func() error{a.wireClouds, a.wireAgents, a.wireNetwork, a.wirePlanning, a.wireScaling, a.wireLifecycle, a.wireOperator, a.wireTrust} {
 		if err := wire(); err != nil {
 			return nil, err
@@ -94,6 +97,13 @@ func (a *App) Handler() http.Handler { return a.front }
 func (a *App) Run(ctx context.Context) {
 	lead := func(ctx context.Context) { a.Store.Lead(ctx, func(ctx context.Context) { runAll(ctx, a.leading) }) }
 	runAll(ctx, append(a.always, lead))
+}
+
+// tidy starts late in a large cluster, where its first passes would hold up a new leader's purchases and heartbeats.
+func (a *App) tidy(ctx context.Context) {
+	if wake.Sleep(ctx, (time.Duration(records.Machines.Len(a.Store.State())) * 2 * time.Millisecond).Truncate(time.Second)) {
+		runAll(ctx, a.tidying)
+	}
 }
 
 func runAll(ctx context.Context, loops []func(context.Context)) {

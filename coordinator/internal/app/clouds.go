@@ -17,7 +17,7 @@ func (a *App) wireClouds() error {
 	a.Accounts = accounts.New(a.Store, a.Key, a.NewDriver)
 	a.Market = market.New(a.Store, a.Accounts)
 	a.always = append(a.always, a.Market.Run)
-	a.leading = append(a.leading, (&orphans.Sweeper{Store: a.Store, View: a.View, Accounts: a.Accounts}).Run)
+	a.tidying = append(a.tidying, (&orphans.Sweeper{Store: a.Store, View: a.View, Accounts: a.Accounts}).Run)
 	a.leading = append(a.leading, (&ingress.Controller{Store: a.Store, Accounts: a.Accounts}).Run, (&ingress.Addresser{Store: a.Store, View: a.View}).Run)
 	return nil
 }

@@ -30,6 +30,6 @@ func (a *App) wireOperator() error {
 		Store: a.Store, Key: a.Key, Next: telemetry.Profiles(), Effect: func(*http.Request) rest.Effect { return rest.ReadsSecrets },
 	}))
 	dashboard.Register(a.open)
-	a.leading = append(a.leading, summary.RecordCosts)
+	a.tidying = append(a.tidying, summary.RecordCosts)
 	return nil
 }

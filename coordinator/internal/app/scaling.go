@@ -41,7 +41,8 @@ func (a *App) wireScaling() error {
 	updates.Register(a.api)
 	scaleDown.Register(a.api)
 	notifications.Register(a.api)
-	a.leading = append(a.leading, a.Fleets.Run, updates.Run, a.Fleets.ReportFailures, scaleDown.Run, stepDown.Run, sizes.Run, sizes.KeepHeadroom, notifications.Run,
+	a.tidying = append(a.tidying, scaleDown.Run)
+	a.leading = append(a.leading, a.Fleets.Run, updates.Run, a.Fleets.ReportFailures, stepDown.Run, sizes.Run, sizes.KeepHeadroom, notifications.Run,
 		(&marks.Controller{Store: a.Store, View: a.View}).Run, (&expiry.Controller{Store: a.Store, View: a.View, Guard: a.Guard}).Run)
 	return nil
 }

@@ -18,8 +18,8 @@ import (
 )
 
 // patience is how long members go without a word from each other before they look for a new leader, which then takes
-// about twice as long. It is far above a round trip between continents.
-const patience = 700 * time.Millisecond
+// about twice as long. It allows for a leader whose cores are full.
+const patience = time.Second
 
 // Store is one member of the Raft group.
 type Store struct {
