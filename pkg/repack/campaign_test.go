@@ -2,6 +2,7 @@ package repack_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,17 +29,17 @@ func TestACampaignKeepsToItsPlanAsFarAsItHolds(t *testing.T) {
 		c.take(repack.Find(c.Input).Step)
 		c.take(c.campaign.Next(c.Input))
 		tc.meanwhile(c)
-		got := ""
+		var got strings.Builder
 		for step := c.campaign.Next(c.Input); step != nil; step = c.campaign.Next(c.Input) {
 			types := []api.InstanceType{}
 			for _, m := range step.New {
 				types = append(types, m.Offer.InstanceType)
 			}
-			got += fmt.Sprint(types, " ")
+			fmt.Fprint(&got, types, " ")
 			c.take(step)
 		}
-		if got != tc.want {
-			t.Errorf("%s: the steps buy %q, want %q", name, got, tc.want)
+		if got.String() != tc.want {
+			t.Errorf("%s: the steps buy %q, want %q", name, got.String(), tc.want)
 		}
 	}
 }
