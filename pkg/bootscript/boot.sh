@@ -57,7 +57,7 @@ step() {
 	echo "$name"
 	until "$@" >log 2>&1; do
 		# First-boot upgrades can hold dpkg's lock for minutes.
-		if grep -Eq 'locked by another|Could not get lock' log && [ $((waits -= 1)) -gt 0 ]; then
+		if grep -Eq 'locked by|Could not get lock' log && [ $((waits -= 1)) -gt 0 ]; then
 			[ $waits = 299 ] && echo 'waiting for the package lock' | tee report && tell
 			# Writing ends a script whose operator has hung up.
 			[ -z "$attended" ] || echo

@@ -11,7 +11,7 @@ import (
 	"drover.dev/drover/pkg/repack"
 )
 
-// campaignPatience is how long a campaign may stand still, with its new machines half empty and its Fleet waiting.
+// campaignPatience is the longest that a campaign may stand still, with its new machines half empty and its Fleet waiting.
 const campaignPatience = 5 * time.Minute
 
 type campaign struct {
@@ -42,7 +42,11 @@ func (c *Controller) followCampaigns(state *store.State, now time.Time) {
 		if c.lookBy(now); c.underway(under) {
 			under.moving = now
 		}
-		if len(under.Left) == 0 || now.Sub(under.moving) > campaignPatience || records.Fleets.Get(state, name) != under.fleet {
+		under.Left = slices.DeleteFunc(under.Left, func(name api.MachineName) bool {
+			m := records.Machines.Get(state, name)
+			return m == nil || m.Phase != api.Ready
+		})
+		if len(under.Left) == 0 || now.Sub(under.moving) > min(under.fleet.Spec.ScaleDown.After.Std(), campaignPatience) || records.Fleets.Get(state, name) != under.fleet {
 			c.endCampaign(name)
 		}
 	}

@@ -1,7 +1,9 @@
 package scaledown_test
 
 import (
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -53,6 +55,20 @@ func TestTurningConsolidationOffEndsACampaign(t *testing.T) {
 		evictions := len(r.Cluster.Evictions())
 		if r.Pass(time.Hour); len(r.Cluster.Evictions()) != evictions || evictions == 4 || r.Running() != 4 {
 			r.Errorf("evictions went from %d to %d:\n%s", evictions, len(r.Cluster.Evictions()), r.Summary())
+		}
+	})
+}
+
+func TestACampaignDoesNotWaitForMachinesThatHaveGone(t *testing.T) {
+	afterTheFirstStep(t, func(r *rig.Rig) {
+		r.Scale("web", 1)
+		for _, m := range r.Machines(api.Ready) {
+			if m.InstanceType == "cx53" {
+				rig.Must[api.Machine](r, http.MethodDelete, "/v1/machines/"+string(m.Name), nil)
+			}
+		}
+		if r.Pass(10 * time.Second); strings.Contains(why(r, r.Machines()[0]).Reason, "on their way") {
+			r.Errorf("the new machine is still kept for pods:\n%s", r.Summary())
 		}
 	})
 }

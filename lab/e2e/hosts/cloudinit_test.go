@@ -39,17 +39,18 @@ func TestAHostsLifeFromTheCloudInitExample(t *testing.T) {
 
 	step(t, "the kubelet's renewed certificates are approved", func() { rotateKubeletCertificates(t, h, "lodger") })
 	step(t, "the device plugin goes to a node with GPUs, and to no other", func() {
-		lab.Sh(t, "kubectl taint node example gpu:NoSchedule; kubectl label node example %s=1; kubectl apply --validate=strict -f %s",
+		// The coordinator would take the label off a worker, which it knows to have no GPU.
+		lab.Sh(t, "kubectl label node control-plane %s=1; kubectl apply --validate=strict -f %s",
 			api.LabelAcceleratorCount, labtest.InCheckout(t, "deploy/nvidia-device-plugin.yaml"))
 		labtest.Eventually(t, patience, func() error {
 			got, err := lab.Try(`kubectl -n kube-system get daemonset nvidia-device-plugin -o jsonpath='{.status.desiredNumberScheduled} '
 kubectl -n kube-system get pods -l app.kubernetes.io/name=nvidia-device-plugin -o jsonpath='{.items[*].spec.nodeName}'`, "")
-			if got != "1 example" {
+			if got != "1 control-plane" {
 				return fmt.Errorf("pods wanted, and their nodes: %q: %w", got, err)
 			}
 			return nil
 		})
-		lab.Sh(t, "kubectl -n kube-system delete daemonset nvidia-device-plugin")
+		lab.Sh(t, "kubectl -n kube-system delete daemonset nvidia-device-plugin; kubectl label node control-plane %s-", api.LabelAcceleratorCount)
 	})
 	step(t, "its disk in new hardware is the same machine once that claims it", func() {
 		moved := startHost(t, remote.HostRequest{Name: "moved", CopyOf: h.name})

@@ -14,11 +14,11 @@ import (
 	"drover.dev/drover/lab/remote"
 )
 
-// packDocker takes Debian's Docker, without the libraries that the stock image has.
+// packDocker takes Debian's Docker, without the libraries that every stock image has.
 const packDocker = `cd "$1"
 mmdebstrap --quiet --variant=extract --include=docker.io bookworm all http://deb.debian.org/debian
 (cd all && tar -cf ../docker.tar usr/sbin/dockerd usr/sbin/docker-proxy usr/sbin/runc usr/bin/docker usr/bin/containerd usr/bin/containerd-shim-runc-v2 \
-	lib/systemd/system/docker.service lib/systemd/system/docker.socket lib/systemd/system/containerd.service)
+	lib/*/libdevmapper.so.* lib/systemd/system/docker.service lib/systemd/system/docker.socket lib/systemd/system/containerd.service)
 rm -rf all`
 
 // startDocker keeps the images on the one disk of the machine that is not an overlay already.
