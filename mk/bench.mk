@@ -1,6 +1,6 @@
 .PHONY: bench bench-versus bench-settle bench-limits bench-churn bench-width bench-boot bin/karpenter-kwok
 
-bench:: bench-versus bench-settle bench-width
+bench:: bench-versus bench-settle bench-limits bench-width
 ifeq ($(shell id -u),0)
 bench:: bench-boot
 endif
@@ -20,10 +20,10 @@ bench-versus: build bin/karpenter-kwok
 bench-settle: build
 	set -e; for seed in 1 2 3; do $(VERSUS) burst --contenders drover --seed $$seed $(if $(DATA),--workload mix-1000-s$$seed); done
 
-# Not part of `make bench`, because it needs more than two cores.
 bench-limits: build
 	go run ./bench/scale limits
 
+# Not part of `make bench`, because it takes an hour.
 bench-churn: build
 	go run ./bench/scale churn
 
