@@ -11,6 +11,7 @@ import (
 	mathrand "math/rand/v2"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"time"
 
@@ -41,13 +42,21 @@ func (t *Transport) Open(ctx context.Context, method, path string, body []byte) 
 		again := false
 		for _, server := range t.servers.inOrder() {
 			reply, err := t.send(ctx, server, r)
+			if worthAnotherMember(err) && pause > 0 && wake.Sleep(ctx, pause) {
+				// Moved brings more calls, and each that finds no connection makes its own.
+				ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { t.Moved.Notify() }})
+				// A member that answered has had time to find a leader, and needs no handshake.
+				if pause = 0; api.StatusOf(err) != 0 {
+					reply, err = t.send(ctx, server, r)
+				}
+			}
 			if !worthAnotherMember(err) || ctx.Err() != nil {
 				t.servers.prefer(server)
 				return reply, err
 			}
-			wake.Sleep(ctx, pause)
-			pause = 0
-			t.Moved.Notify()
+			if t.hesitation == 0 {
+				t.Moved.Notify()
+			}
 			// A member's own words say more than another's silence.
 			if failure == nil || api.StatusOf(err) != 0 {
 				failure = err

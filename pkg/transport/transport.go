@@ -87,6 +87,7 @@ func Over(connections http.RoundTripper, urls []string, token string) *Transport
 }
 
 // Hesitating returns the same connections for calls that, when their member fails, wait a random time of up to longest.
+// They notify Moved only once they are connected again.
 func (t *Transport) Hesitating(longest time.Duration) *Transport {
 	hesitant := *t
 	hesitant.hesitation = longest

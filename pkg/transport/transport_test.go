@@ -9,11 +9,13 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"drover.dev/drover/pkg/api"
+	"drover.dev/drover/pkg/wake"
 )
 
 // script answers each try with its next step.
@@ -105,4 +107,20 @@ func TestHesitantCallsSpreadTheirMoveToAnotherMember(t *testing.T) {
 			t.Errorf("they wait from %s to %s, and %s with no failure", first, last, took("ok"))
 		}
 	})
+}
+
+func TestAHesitantCallStaysWithAMemberThatWasOnlyWaitingForALeader(t *testing.T) {
+	var calls atomic.Int32
+	member := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if calls.Add(1) == 1 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	defer member.Close()
+	transport := Over(member.Client().Transport, []string{member.URL, member.URL + "/other"}, "")
+	moved, stop := wake.Listen(transport.Moved)
+	defer stop()
+	if _, err := Get[None](t.Context(), transport.Hesitating(time.Millisecond), "/"); err != nil || transport.servers.inOrder()[0] != member.URL || len(moved) != 1 {
+		t.Errorf("it ended at %s with %v, and told of the move %d times", transport.servers.inOrder()[0], err, len(moved))
+	}
 }

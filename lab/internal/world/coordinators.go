@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -78,7 +79,11 @@ func (w *World) startCoordinators(ctx context.Context, apiServer string) error {
 			return err
 		}
 	}
-	w.killLeader = func(ctx context.Context) error { return group.kill(ctx, 0) }
+	w.killLeader = func(ctx context.Context) error {
+		// A stand-in's gigabytes share this heap, and collecting them would stall it in the middle of the failover.
+		runtime.GC()
+		return group.kill(ctx, 0)
+	}
 	remote.KillMember.Handle(w.commands, func(ctx context.Context, number int) (remote.None, error) {
 		return remote.None{}, group.kill(ctx, number)
 	})
