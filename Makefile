@@ -2,7 +2,7 @@ VERSION ?= 0.1.0
 ARCHES ?= amd64 arm64
 HOST_ARCH := $(shell go env GOARCH)
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/drover-lab/tools
-NFPM := $(TOOLS)/nfpm-2.48.0/nfpm
+NFPM := $(TOOLS)/nfpm-2.49.1/nfpm
 
 # One set of flags for every target, so that they share the build cache.
 export CGO_ENABLED := 0
@@ -19,7 +19,7 @@ build:
 	$(GO_BUILD) -o bin/drover-lab ./lab
 
 $(NFPM):
-	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.49.1
 
 # Only real machines, which need root, install the debs.
 demo:

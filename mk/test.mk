@@ -1,4 +1,4 @@
-LINT_VERSION := 2.12.2
+LINT_VERSION := 2.16.0
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 MODULES := $(patsubst %/go.mod,%,$(shell git ls-files -co --exclude-standard | grep /go.mod$$)) .
 # The packages whose tests carry a build tag.
@@ -28,8 +28,7 @@ test-real: deb
 	go test -p 1 -count 1 -timeout 20m -tags real $(call tagged,real)
 
 $(LINT):
-	if command -v micromamba >/dev/null; then micromamba create -y -q -p $(patsubst %/bin,%,$(@D)) -c conda-forge golangci-lint=$(LINT_VERSION); \
-	else GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); fi
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
 # Its cache holds findings by path. Those of another checkout are reported here, without the comments that silence them.
 lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache$(CURDIR)

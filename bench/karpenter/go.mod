@@ -1,6 +1,6 @@
 module drover.dev/drover/bench/karpenter
 
-go 1.26.8
+go 1.27.0
 
 require (
 	k8s.io/api v0.35.1

@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 const (
@@ -19,8 +18,6 @@ const (
 	mostGrowth = 20
 	mostDepth  = 200
 )
-
-var syntaxError = regexp.MustCompile(`^yaml: (?:line ([0-9]+): )?(.*)`)
 
 func parseYAML(name string, text []byte) (docs []Document, err error) {
 	allowed := min(mostGrowth*len(text)+1<<20, 2*MaxSize)
@@ -46,11 +43,10 @@ func explain(name string, text []byte, err error) error {
 	if i := slices.IndexFunc(lines, func(line []byte) bool { return !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 }); i >= 0 {
 		return fmt.Errorf("%s:%d: this is not UTF-8 text: save the file as UTF-8", name, i+1)
 	}
-	parts := syntaxError.FindStringSubmatch(err.Error())
-	if parts == nil {
+	fault, placed := errors.AsType[*yaml.LoadError](err)
+	if !placed {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	line, _ := strconv.Atoi(parts[1])
 	remedy := "check the indentation, brackets and quotes from there on"
 	if slices.ContainsFunc(lines, func(line []byte) bool { return bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")) }) {
 		remedy += ", and indent YAML with spaces, not tabs"
@@ -59,7 +55,7 @@ func explain(name string, text []byte, err error) error {
 	if i := slices.IndexFunc(lines, func(line []byte) bool { return bytes.ContainsRune(line, '\u00a0') }); i >= 0 {
 		remedy += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", i+1)
 	}
-	return fmt.Errorf("%s:%d: not valid YAML or JSON (%s): %s", name, max(line, 1), parts[2], remedy)
+	return fmt.Errorf("%s:%d: not valid YAML or JSON (%s): %s", name, max(fault.Mark.Line, 1), fault.Message, remedy)
 }
 
 // converter writes YAML as JSON, and marks where each line went.

@@ -45,7 +45,7 @@ spec:
       tolerations: [{operator: Exists, effect: NoSchedule}]
       initContainers:
         - name: install-cni-plugin
-          image: &image registry.lab.test/flannel:v0.28.4
+          image: &image registry.lab.test/flannel:v0.29.0
           command: [cp, -f, /flannel, /opt/cni/bin/flannel]
           volumeMounts: [{name: cni-plugin, mountPath: /opt/cni/bin}]
         - name: install-cni

@@ -29,6 +29,14 @@ const buildStock = `mmdebstrap --quiet --variant=apt \
 	"$2" "$1" ` + debianMirror + `
 rm -f "$1"/etc/ssh/ssh_host_* "$1/etc/hostname" "$1"/etc/apt/apt.conf.d/99mmdebstrap`
 
+func (c Cache) stock(ctx context.Context, release string) (string, error) {
+	return c.Ensure("debian-"+release, func(dir string) error { return run.Script(ctx, buildStock, dir, release) })
+}
+
+func (c Cache) parts(ctx context.Context) (string, error) {
+	return c.Ensure("debian-parts", func(dir string) error { return run.Script(ctx, buildParts, dir) })
+}
+
 const buildParts = `mmdebstrap --quiet --variant=extract --include=runc,busybox-static,nftables,libc6 bookworm "$1" ` + debianMirror + `
 rm -rf "$1/dev" "$1/usr/share" "$1"/usr/lib/*/gconv`
 
@@ -90,9 +98,8 @@ func (c Cache) Machines(ctx context.Context) (m Machines, err error) {
 		const p = "github.com/containernetworking/plugins/plugins/"
 		return c.GoInstall(ctx, "cni-plugins", CNIVersion, p+"main/ptp", p+"main/bridge", p+"main/loopback", p+"ipam/host-local", p+"meta/portmap")
 	})
-	coreDNS, parts := script("coredns", buildCoreDNS), script("debian-parts", buildParts)
-	release := cmp.Or(os.Getenv("DROVER_LAB_DEBIAN"), "bookworm")
-	m.Stock = script("debian-"+release, buildStock, release)
+	coreDNS, parts := script("coredns", buildCoreDNS), step(func() (string, error) { return c.parts(ctx) })
+	m.Stock = step(func() (string, error) { return c.stock(ctx, cmp.Or(os.Getenv("DROVER_LAB_DEBIAN"), "bookworm")) })
 	m.Preinstalled = script("preinstalled-"+KubernetesVersion, buildPreinstalled, m.Kubernetes, containerd, parts, cni)
 	older := step(func() (string, error) { return c.kubelet(ctx, OlderKubelet) })
 	m.Mirror = script("mirror-"+KubernetesVersion+"-"+OlderKubelet, buildMirror, m.Kubernetes, containerd, parts, cni, runtime.GOARCH, older)

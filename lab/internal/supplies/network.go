@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	flannelVersion = "0.28.4"
+	flannelVersion = "0.29.0"
 	// PolicyEnforcerVersion is that of deploy/network-policy.yaml.
 	PolicyEnforcerVersion = "0.8.0"
 )
@@ -37,7 +37,7 @@ rm go.*
 cd source
 sed -i "$edit" "$package/main.go"
 for library in $ours; do go mod edit -require "$library"; done
-go mod edit -require k8s.io/component-base@v0.35.1
+go mod edit -require "k8s.io/component-base@$(echo "$ours" | sed -n 's,^k8s.io/client-go@,,p')"
 go build -ldflags '-s -w' -o "$dir/$name" "./$package"
 cd ..
 rm -r source`
@@ -70,16 +70,18 @@ rm -r root`
 
 // Flannel returns an OCI layout with the image "flannel". It follows Machines.
 func (c Cache) Flannel(ctx context.Context, bin string) (string, error) {
-	// Two backends that the lab does not use need a C compiler and a cloud's SDK, and our klog lacks one flag.
-	const edit = `/backend\/\(udp\|tencentvpc\)"/d; s/flag.Set("legacy_stderr_threshold_behavior", "false")/error(nil)/`
+	// Two backends that the lab does not use need a C compiler and a cloud's SDK.
+	const edit = `/backend\/\(udp\|tencentvpc\)"/d`
 	daemon, daemonErr := c.buildWithOurs(ctx, bin, "flanneld", flannelVersion, "github.com/flannel-io/flannel", ".", edit)
 	// The last release of the standard plugins that has Flannel's.
 	plugin, pluginErr := c.GoInstall(ctx, "flannel-plugin", "0.9.1", "github.com/containernetworking/plugins/plugins/meta/flannel")
-	if err := errors.Join(daemonErr, pluginErr); err != nil {
+	parts, partsErr := c.parts(ctx)
+	stock, stockErr := c.stock(ctx, "bookworm") // its iptables has to match the C library in parts
+	if err := errors.Join(daemonErr, pluginErr, partsErr, stockErr); err != nil {
 		return "", err
 	}
 	return c.Ensure("flannel-image-"+flannelVersion, func(dir string) error {
-		if err := run.Script(ctx, packFlannel, dir, daemon, plugin, filepath.Join(c.Dir, "debian-parts"), filepath.Join(c.Dir, "debian-stock")); err != nil {
+		if err := run.Script(ctx, packFlannel, dir, daemon, plugin, parts, stock); err != nil {
 			return err
 		}
 		layer, readErr := os.ReadFile(filepath.Join(dir, "layer.tar"))
