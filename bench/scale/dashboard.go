@@ -17,7 +17,7 @@ func (b *bench) throughBrowser(ctx context.Context, machines []api.Machine) (err
 	defer func() { err = errors.Join(err, page.Close()) }()
 	// show runs a script, and waits until the page has a text.
 	show := func(script, text string) error {
-		_, err := browser.Eval[bool](ctx, page, fmt.Sprintf(`new Promise((done) => {
+		_, err := page.Eval[bool](ctx, fmt.Sprintf(`new Promise((done) => {
 			const check = () => document.querySelector("main")?.textContent.includes(%q) && done(true);
 			new MutationObserver(check).observe(document.body, {subtree: true, childList: true, characterData: true});
 			%s; check();

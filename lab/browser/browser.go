@@ -99,7 +99,7 @@ func (b *Browser) Open(ctx context.Context, url string) error {
 }
 
 // Eval returns the value of a JavaScript expression, after waiting for it if it is a promise.
-func Eval[T any](ctx context.Context, b *Browser, expression string) (value T, err error) {
+func (b *Browser) Eval[T any](ctx context.Context, expression string) (value T, err error) {
 	err = b.send(ctx, http.MethodPost, "/execute/sync", object{"script": "return " + expression, "args": []string{}}, &value)
 	return value, err
 }

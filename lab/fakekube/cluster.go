@@ -143,7 +143,7 @@ type Pointer[T any] interface {
 	Object
 }
 
-func all[T any, P Pointer[T]](c *Cluster) (list []P) {
+func (c *Cluster) all[T any, P Pointer[T]]() (list []P) {
 	_, res := kindOf(P(new(T)))
 	for _, o := range c.sorted(res) {
 		list = append(list, o.(P))
@@ -152,14 +152,14 @@ func all[T any, P Pointer[T]](c *Cluster) (list []P) {
 }
 
 // All returns the objects of a kind by name. They must not be changed.
-func All[T any, P Pointer[T]](c *Cluster) []P {
+func (c *Cluster) All[T any, P Pointer[T]]() []P {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return all[T, P](c)
+	return c.all[T, P]()
 }
 
 // Edit changes an object, and reports whether it exists.
-func Edit[T any, P Pointer[T]](c *Cluster, namespace, name string, edit func(P)) bool {
+func (c *Cluster) Edit[T any, P Pointer[T]](namespace, name string, edit func(P)) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_, res := kindOf(P(new(T)))

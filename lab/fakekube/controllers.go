@@ -44,7 +44,7 @@ func (c *Cluster) Run(ctx context.Context) {
 }
 
 func (c *Cluster) collectPods() {
-	for _, pod := range all[corev1.Pod](c) {
+	for _, pod := range c.all[corev1.Pod]() {
 		if pod.Spec.NodeName != "" && c.objects["nodes"][types.NamespacedName{Name: pod.Spec.NodeName}] == nil {
 			c.record(watch.Deleted, pod)
 		}
@@ -53,8 +53,8 @@ func (c *Cluster) collectPods() {
 
 // claimPods has each ReplicaSet let go of the pods that it no longer selects, and adopt those that it does.
 func (c *Cluster) claimPods() {
-	pods := all[corev1.Pod](c)
-	for _, set := range all[appsv1.ReplicaSet](c) {
+	pods := c.all[corev1.Pod]()
+	for _, set := range c.all[appsv1.ReplicaSet]() {
 		selector, _ := metav1.LabelSelectorAsSelector(set.Spec.Selector)
 		for _, pod := range pods {
 			owned, orphan := metav1.IsControlledBy(pod, set), metav1.GetControllerOfNoCopy(pod) == nil
@@ -77,12 +77,12 @@ func ownedBy(set *appsv1.ReplicaSet) []metav1.OwnerReference {
 
 func (c *Cluster) scaleReplicaSets() {
 	byOwner := map[types.UID][]*corev1.Pod{}
-	for _, pod := range all[corev1.Pod](c) {
+	for _, pod := range c.all[corev1.Pod]() {
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 			byOwner[owner.UID] = append(byOwner[owner.UID], pod)
 		}
 	}
-	for _, set := range all[appsv1.ReplicaSet](c) {
+	for _, set := range c.all[appsv1.ReplicaSet]() {
 		var waiting, running []*corev1.Pod
 		for _, pod := range byOwner[set.UID] {
 			if pod.Spec.NodeName == "" {
@@ -133,8 +133,8 @@ func fits(pod *corev1.Pod, node *corev1.Node, neighbours []*corev1.Pod) bool {
 
 // schedule gives each pod the emptiest node that it fits, as the real scheduler tends to.
 func (c *Cluster) schedule() {
-	nodes, on := all[corev1.Node](c), map[string][]*corev1.Pod{}
-	for _, pod := range all[corev1.Pod](c) {
+	nodes, on := c.all[corev1.Node](), map[string][]*corev1.Pod{}
+	for _, pod := range c.all[corev1.Pod]() {
 		on[pod.Spec.NodeName] = append(on[pod.Spec.NodeName], pod)
 	}
 	for _, pod := range on[""] {
@@ -180,7 +180,7 @@ func covers(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 
 func (c *Cluster) allowed(budget *policyv1.PodDisruptionBudget) int32 {
 	var expected, healthy int
-	for _, pod := range all[corev1.Pod](c) {
+	for _, pod := range c.all[corev1.Pod]() {
 		if covers(budget, pod) {
 			if expected++; pod.Spec.NodeName != "" {
 				healthy++
@@ -196,7 +196,7 @@ func (c *Cluster) allowed(budget *policyv1.PodDisruptionBudget) int32 {
 }
 
 func (c *Cluster) countBudgets() {
-	for _, budget := range all[policyv1.PodDisruptionBudget](c) {
+	for _, budget := range c.all[policyv1.PodDisruptionBudget]() {
 		if allowed := c.allowed(budget); allowed != budget.Status.DisruptionsAllowed {
 			budget = clone(budget)
 			budget.Status.DisruptionsAllowed = allowed
@@ -210,7 +210,7 @@ func (c *Cluster) evict(pod *corev1.Pod, body []byte) (metav1.Status, error) {
 	if err := json.Unmarshal(body, &eviction); err != nil {
 		return success, err
 	}
-	budgets := slices.DeleteFunc(all[policyv1.PodDisruptionBudget](c), func(b *policyv1.PodDisruptionBudget) bool { return !covers(b, pod) })
+	budgets := slices.DeleteFunc(c.all[policyv1.PodDisruptionBudget](), func(b *policyv1.PodDisruptionBudget) bool { return !covers(b, pod) })
 	if len(budgets) > 1 {
 		return success, apierrors.NewInternalError(errors.New("this pod has more than one PodDisruptionBudget"))
 	}

@@ -66,29 +66,29 @@ func (c *Client) Close() { c.t.Load().Close() }
 
 // Enrol is safe to repeat with the same key.
 func (c *Client) Enrol(ctx context.Context, r EnrolRequest) (Enrolled, error) {
-	return transport.Call[Enrolled](ctx, c.t.Load(), http.MethodPost, PathEnrol, r)
+	return c.t.Load().Call[Enrolled](ctx, http.MethodPost, PathEnrol, r)
 }
 
 // Poll waits until something has changed since the cursor, or for about a minute.
 func (c *Client) Poll(ctx context.Context, since Cursor) (Update, error) {
-	return transport.Get[Update](ctx, c.t.Load(), since.Path())
+	return c.t.Load().Get[Update](ctx, since.Path())
 }
 
 // Report replaces the machine's last report.
 func (c *Client) Report(ctx context.Context, r Report) error {
-	_, err := transport.Call[transport.None](ctx, c.t.Load(), http.MethodPost, PathReport, r)
+	_, err := c.t.Load().Call[transport.None](ctx, http.MethodPost, PathReport, r)
 	return err
 }
 
 // KubeletCertificate has the cluster sign the kubelet's first client certificate.
 func (c *Client) KubeletCertificate(ctx context.Context, csr []byte) ([]byte, error) {
-	reply, err := transport.Call[Certificate](ctx, c.t.Load(), http.MethodPost, PathKubeletCertificate, Certificate{PEM: csr})
+	reply, err := c.t.Load().Call[Certificate](ctx, http.MethodPost, PathKubeletCertificate, Certificate{PEM: csr})
 	return reply.PEM, err
 }
 
 // Programs lists the executables of a component, in the version and architecture that this machine should run.
 func (c *Client) Programs(ctx context.Context, component Component) ([]Program, error) {
-	return transport.Get[[]Program](ctx, c.t.Load(), PathArtifacts+string(component))
+	return c.t.Load().Get[[]Program](ctx, PathArtifacts+string(component))
 }
 
 // Download opens one executable of a component. The caller checks its digest.

@@ -10,7 +10,6 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"drover.dev/drover/pkg/api"
-	"drover.dev/drover/pkg/transport"
 )
 
 // TermsRequest asks what a token is good for, without using it up.
@@ -36,12 +35,12 @@ type Renewed struct {
 
 // Terms checks a token.
 func (c *Client) Terms(ctx context.Context, token string) (Terms, error) {
-	return transport.Call[Terms](ctx, c.t.Load(), http.MethodPost, PathTerms, TermsRequest{Token: token})
+	return c.t.Load().Call[Terms](ctx, http.MethodPost, PathTerms, TermsRequest{Token: token})
 }
 
 // Standing returns the terms of a machine that has enrolled, or why it no longer counts.
 func (c *Client) Standing(ctx context.Context) (Terms, error) {
-	return transport.Get[Terms](ctx, c.t.Load(), PathTerms)
+	return c.t.Load().Get[Terms](ctx, PathTerms)
 }
 
 // renewalDue reports whether two thirds of the certificate's life are over, or another authority has taken over.
@@ -56,7 +55,7 @@ func (c *Client) renew(ctx context.Context, save func(Renewed) error) error {
 	if err != nil {
 		return err
 	}
-	renewed, err := transport.Call[Renewed](ctx, c.t.Load(), http.MethodPost, PathRenew, Certificate{PEM: request})
+	renewed, err := c.t.Load().Call[Renewed](ctx, http.MethodPost, PathRenew, Certificate{PEM: request})
 	if err != nil {
 		return err
 	}

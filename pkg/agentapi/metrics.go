@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	"drover.dev/drover/pkg/api"
-	"drover.dev/drover/pkg/transport"
 )
 
 // The paths through which figures reach the coordinator, which cannot connect to an agent.
@@ -45,11 +44,11 @@ func (s *Session) answer(ctx context.Context, question Question) {
 		}
 		answer.ID = question.ID
 		// After a failure, the next question comes with a poll.
-		question, _ = transport.Call[Question](ctx, s.Client.t.Load(), http.MethodPost, PathQuestions, answer)
+		question, _ = s.Client.t.Load().Call[Question](ctx, http.MethodPost, PathQuestions, answer)
 	}
 }
 
 // Tenants names the pods whose control groups the agent sees.
 func (c *Client) Tenants(ctx context.Context) (Tenants, error) {
-	return transport.Get[Tenants](ctx, c.t.Load(), PathTenants)
+	return c.t.Load().Get[Tenants](ctx, PathTenants)
 }

@@ -62,6 +62,6 @@ type NextKey struct {
 
 // RotateWireGuardKey has every peer take a new key for this machine. It is safe to repeat with the same key.
 func (c *Client) RotateWireGuardKey(ctx context.Context, key api.WireGuardKey) error {
-	_, err := transport.Call[transport.None](ctx, c.t.Load(), http.MethodPost, PathWireGuardKey, NextKey{Key: key})
+	_, err := c.t.Load().Call[transport.None](ctx, http.MethodPost, PathWireGuardKey, NextKey{Key: key})
 	return err
 }

@@ -10,7 +10,6 @@ import (
 
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/drain"
-	"drover.dev/drover/pkg/transport"
 	"drover.dev/drover/pkg/wake"
 )
 
@@ -109,7 +108,7 @@ func (s *Session) poll(ctx context.Context, last Update, atOnce bool) (Update, e
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	return transport.Get[Update](ctx, s.Client.t.Load().Hesitating(last.Hesitation.Std()), last.Cursor.Path())
+	return s.Client.t.Load().Hesitating(last.Hesitation.Std()).Get[Update](ctx, last.Cursor.Path())
 }
 
 // Edit changes the report, which is sent if it differs.

@@ -11,15 +11,15 @@ import (
 
 // Authority reads the certificate authority.
 func (c *Client) Authority(ctx context.Context) (api.Authority, error) {
-	return transport.Get[api.Authority](ctx, c.t, "/v1/ca")
+	return c.t.Get[api.Authority](ctx, "/v1/ca")
 }
 
 // StartRotation makes a new authority. The old one stays trusted until FinishRotation.
 func (c *Client) StartRotation(ctx context.Context) (api.Authority, error) {
-	return transport.Call[api.Authority](ctx, c.t, http.MethodPost, "/v1/ca/rotation", transport.None{})
+	return c.t.Call[api.Authority](ctx, http.MethodPost, "/v1/ca/rotation", transport.None{})
 }
 
 // FinishRotation retires the old authority. A client that knows only that one can make no new connection after it.
 func (c *Client) FinishRotation(ctx context.Context, force bool) (api.Authority, error) {
-	return remove[api.Authority](ctx, c, fmt.Sprint("/v1/ca/rotation?force=", force))
+	return c.remove[api.Authority](ctx, fmt.Sprint("/v1/ca/rotation?force=", force))
 }

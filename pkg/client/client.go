@@ -26,28 +26,28 @@ func New(cfg Config) (*Client, error) {
 
 // Status sums up the cluster.
 func (c *Client) Status(ctx context.Context) (api.Status, error) {
-	return transport.Get[api.Status](ctx, c.t, "/v1/status")
+	return c.t.Get[api.Status](ctx, "/v1/status")
 }
 
 // Settings returns the cluster-wide settings.
 func (c *Client) Settings(ctx context.Context) (api.Settings, error) {
-	return transport.Get[api.Settings](ctx, c.t, "/v1/settings")
+	return c.t.Get[api.Settings](ctx, "/v1/settings")
 }
 
 // ApplySettings replaces the cluster-wide settings.
 func (c *Client) ApplySettings(ctx context.Context, s api.Settings) (api.Settings, error) {
-	return transport.Call[api.Settings](ctx, c.t, http.MethodPut, "/v1/settings", s)
+	return c.t.Call[api.Settings](ctx, http.MethodPut, "/v1/settings", s)
 }
 
 func item[N ~string](collection string, name N) string {
 	return "/v1/" + collection + "/" + url.PathEscape(string(name))
 }
 
-func remove[Out any](ctx context.Context, c *Client, path string) (Out, error) {
-	return transport.Call[Out](ctx, c.t, http.MethodDelete, path, transport.None{})
+func (c *Client) remove[Out any](ctx context.Context, path string) (Out, error) {
+	return c.t.Call[Out](ctx, http.MethodDelete, path, transport.None{})
 }
 
 // CheckSettings refuses what ApplySettings would refuse, and stores nothing.
 func (c *Client) CheckSettings(ctx context.Context, s api.Settings) (api.Settings, error) {
-	return transport.Call[api.Settings](ctx, c.t, http.MethodPut, "/v1/settings?dryRun=true", s)
+	return c.t.Call[api.Settings](ctx, http.MethodPut, "/v1/settings?dryRun=true", s)
 }

@@ -11,25 +11,25 @@ import (
 
 // Doctor checks the set-up.
 func (c *Client) Doctor(ctx context.Context) ([]api.Finding, error) {
-	return transport.Call[[]api.Finding](ctx, c.t, http.MethodPost, "/v1/doctor", transport.None{})
+	return c.t.Call[[]api.Finding](ctx, http.MethodPost, "/v1/doctor", transport.None{})
 }
 
 // TrialOffer returns the cheapest machine of a Fleet, or with "" of any.
 func (c *Client) TrialOffer(ctx context.Context, fleet api.FleetName) (api.TrialOffer, error) {
-	return transport.Get[api.TrialOffer](ctx, c.t, "/v1/doctor/offer?fleet="+url.QueryEscape(string(fleet)))
+	return c.t.Get[api.TrialOffer](ctx, "/v1/doctor/offer?fleet="+url.QueryEscape(string(fleet)))
 }
 
 // StartTrial buys a machine for a live check. The coordinator deletes it, whatever becomes of the caller.
 func (c *Client) StartTrial(ctx context.Context, r api.TrialRequest) (api.Trial, error) {
-	return transport.Call[api.Trial](ctx, c.t, http.MethodPost, "/v1/doctor/trial", r)
+	return c.t.Call[api.Trial](ctx, http.MethodPost, "/v1/doctor/trial", r)
 }
 
 // Trial returns the latest live check.
 func (c *Client) Trial(ctx context.Context) (api.Trial, error) {
-	return transport.Get[api.Trial](ctx, c.t, "/v1/doctor/trial")
+	return c.t.Get[api.Trial](ctx, "/v1/doctor/trial")
 }
 
 // StopTrial ends a live check early.
 func (c *Client) StopTrial(ctx context.Context) (api.Trial, error) {
-	return remove[api.Trial](ctx, c, "/v1/doctor/trial")
+	return c.remove[api.Trial](ctx, "/v1/doctor/trial")
 }

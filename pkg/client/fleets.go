@@ -10,37 +10,37 @@ import (
 
 // Fleets lists the Fleets by name.
 func (c *Client) Fleets(ctx context.Context) ([]api.Fleet, error) {
-	return transport.Get[[]api.Fleet](ctx, c.t, "/v1/fleets")
+	return c.t.Get[[]api.Fleet](ctx, "/v1/fleets")
 }
 
 // Fleet returns one Fleet.
 func (c *Client) Fleet(ctx context.Context, name api.FleetName) (api.Fleet, error) {
-	return transport.Get[api.Fleet](ctx, c.t, item("fleets", name))
+	return c.t.Get[api.Fleet](ctx, item("fleets", name))
 }
 
 // ApplyFleet creates or replaces a Fleet.
 func (c *Client) ApplyFleet(ctx context.Context, f api.Fleet) (api.Fleet, error) {
-	return transport.Call[api.Fleet](ctx, c.t, http.MethodPut, item("fleets", f.Metadata.Name), f)
+	return c.t.Call[api.Fleet](ctx, http.MethodPut, item("fleets", f.Metadata.Name), f)
 }
 
 // CheckFleet refuses what ApplyFleet would refuse, and stores nothing.
 func (c *Client) CheckFleet(ctx context.Context, f api.Fleet) (api.Fleet, error) {
-	return transport.Call[api.Fleet](ctx, c.t, http.MethodPut, item("fleets", f.Metadata.Name)+"?dryRun=true", f)
+	return c.t.Call[api.Fleet](ctx, http.MethodPut, item("fleets", f.Metadata.Name)+"?dryRun=true", f)
 }
 
 // DeleteFleet starts deleting a Fleet and its machines.
 func (c *Client) DeleteFleet(ctx context.Context, name api.FleetName) (api.Fleet, error) {
-	return remove[api.Fleet](ctx, c, item("fleets", name))
+	return c.remove[api.Fleet](ctx, item("fleets", name))
 }
 
 // DeleteFleetAndLocalData is DeleteFleet with consent to the loss of local PersistentVolumes.
 func (c *Client) DeleteFleetAndLocalData(ctx context.Context, name api.FleetName) (api.Fleet, error) {
-	return remove[api.Fleet](ctx, c, item("fleets", name)+"?deleteLocalData=true")
+	return c.remove[api.Fleet](ctx, item("fleets", name)+"?deleteLocalData=true")
 }
 
 // FleetLoss returns what deleting a Fleet would destroy.
 func (c *Client) FleetLoss(ctx context.Context, name api.FleetName) (api.FleetLoss, error) {
-	return transport.Get[api.FleetLoss](ctx, c.t, item("fleets", name)+"/loss")
+	return c.t.Get[api.FleetLoss](ctx, item("fleets", name)+"/loss")
 }
 
 func pauseVerb(paused bool) string {
@@ -52,10 +52,10 @@ func pauseVerb(paused bool) string {
 
 // SetPaused pauses or resumes autoscaling for a Fleet.
 func (c *Client) SetPaused(ctx context.Context, name api.FleetName, paused bool) (api.Fleet, error) {
-	return transport.Call[api.Fleet](ctx, c.t, http.MethodPost, item("fleets", name)+pauseVerb(paused), transport.None{})
+	return c.t.Call[api.Fleet](ctx, http.MethodPost, item("fleets", name)+pauseVerb(paused), transport.None{})
 }
 
 // SetAllPaused pauses or resumes autoscaling for all Fleets.
 func (c *Client) SetAllPaused(ctx context.Context, paused bool) ([]api.Fleet, error) {
-	return transport.Call[[]api.Fleet](ctx, c.t, http.MethodPost, "/v1"+pauseVerb(paused), transport.None{})
+	return c.t.Call[[]api.Fleet](ctx, http.MethodPost, "/v1"+pauseVerb(paused), transport.None{})
 }

@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"drover.dev/drover/pkg/api"
-	"drover.dev/drover/pkg/transport"
 )
 
 // MachineFilter narrows a list of machines.
@@ -20,26 +19,26 @@ type MachineFilter struct {
 // Machines lists machines by name.
 func (c *Client) Machines(ctx context.Context, filter MachineFilter) ([]api.Machine, error) {
 	query := url.Values{"fleet": {string(filter.Fleet)}, "all": {strconv.FormatBool(filter.All)}}
-	return transport.Get[[]api.Machine](ctx, c.t, "/v1/machines?"+query.Encode())
+	return c.t.Get[[]api.Machine](ctx, "/v1/machines?"+query.Encode())
 }
 
 // Machine returns one machine.
 func (c *Client) Machine(ctx context.Context, name api.MachineName) (api.Machine, error) {
-	return transport.Get[api.Machine](ctx, c.t, item("machines", name))
+	return c.t.Get[api.Machine](ctx, item("machines", name))
 }
 
 // DeleteMachine starts draining and deleting a machine. One that holds a local PersistentVolume is refused.
 func (c *Client) DeleteMachine(ctx context.Context, name api.MachineName) (api.Machine, error) {
-	return remove[api.Machine](ctx, c, item("machines", name))
+	return c.remove[api.Machine](ctx, item("machines", name))
 }
 
 // DeleteMachineAndData is DeleteMachine with consent to the loss of its local PersistentVolumes.
 func (c *Client) DeleteMachineAndData(ctx context.Context, name api.MachineName) (api.Machine, error) {
-	return remove[api.Machine](ctx, c, item("machines", name)+"?deleteLocalData=true")
+	return c.remove[api.Machine](ctx, item("machines", name)+"?deleteLocalData=true")
 }
 
 func (c *Client) orderMachine(ctx context.Context, name api.MachineName, order string) (api.Machine, error) {
-	return transport.Call[api.Machine](ctx, c.t, http.MethodPost, item("machines", name)+"/"+order, struct{}{})
+	return c.t.Call[api.Machine](ctx, http.MethodPost, item("machines", name)+"/"+order, struct{}{})
 }
 
 // RecreateMachine starts replacing a machine by a new one. One that holds a local PersistentVolume is refused.

@@ -5,10 +5,9 @@ import (
 	"strconv"
 
 	"drover.dev/drover/pkg/api"
-	"drover.dev/drover/pkg/transport"
 )
 
 // Top returns the latest figures of every machine, or with pods, of every pod.
 func (c *Client) Top(ctx context.Context, pods bool) ([]api.Reading, error) {
-	return transport.Get[[]api.Reading](ctx, c.t, "/v1/top?pods="+strconv.FormatBool(pods))
+	return c.t.Get[[]api.Reading](ctx, "/v1/top?pods="+strconv.FormatBool(pods))
 }

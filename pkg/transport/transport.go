@@ -101,12 +101,12 @@ func (t *Transport) Close() { t.http.CloseIdleConnections() }
 type None struct{}
 
 // Get fetches a JSON reply.
-func Get[Out any](ctx context.Context, t *Transport, path string) (Out, error) {
-	return Call[Out](ctx, t, http.MethodGet, path, None{})
+func (t *Transport) Get[Out any](ctx context.Context, path string) (Out, error) {
+	return t.Call[Out](ctx, http.MethodGet, path, None{})
 }
 
 // Call sends JSON and decodes the JSON reply.
-func Call[Out, In any](ctx context.Context, t *Transport, method, path string, in In) (out Out, err error) {
+func (t *Transport) Call[Out, In any](ctx context.Context, method, path string, in In) (out Out, err error) {
 	var body []byte
 	if _, none := any(in).(None); !none {
 		if body, err = json.Marshal(in); err != nil {

@@ -55,7 +55,7 @@ func TestWhichMembersAreTried(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := &script{steps: strings.Fields(tc.steps)}
-				_, err := Call[None](t.Context(), Over(s, []string{"https://a", "https://b"}, ""), http.MethodPost, "/", None{})
+				_, err := Over(s, []string{"https://a", "https://b"}, "").Call[None](t.Context(), http.MethodPost, "/", None{})
 				if strings.Join(s.hosts, " ") != tc.hosts || (err == nil) != (tc.failure == "") || err != nil && !strings.Contains(err.Error(), tc.failure) {
 					t.Errorf("tried %v and got %v, want %s and %q", s.hosts, err, tc.hosts, tc.failure)
 				}
@@ -70,7 +70,7 @@ func TestWhichMembersAreTried(t *testing.T) {
 func TestAnEndlessElectionIsGivenUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		_, err := Get[None](t.Context(), Over(&script{steps: []string{"electing"}}, []string{"https://a"}, ""), "/")
+		_, err := Over(&script{steps: []string{"electing"}}, []string{"https://a"}, "").Get[None](t.Context(), "/")
 		if took := time.Since(start); !errors.Is(err, api.ErrNoLeader) || took < electionTime || took > electionTime+time.Second {
 			t.Errorf("got %v after %s", err, took)
 		}
@@ -81,7 +81,7 @@ func TestMembersAreLearnedAndTheOneThatAnsweredIsKept(t *testing.T) {
 	s := &script{steps: strings.Fields("ok down down ok ok")}
 	transport := Over(s, []string{"https://a"}, "")
 	for range 3 {
-		if _, err := Get[None](t.Context(), transport, "/"); err != nil {
+		if _, err := transport.Get[None](t.Context(), "/"); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -94,7 +94,7 @@ func TestHesitantCallsSpreadTheirMoveToAnotherMember(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		took := func(steps ...string) time.Duration {
 			start := time.Now()
-			if _, err := Get[None](t.Context(), Over(&script{steps: steps}, []string{"https://a", "https://b", "https://c"}, "").Hesitating(time.Minute), "/"); err != nil {
+			if _, err := Over(&script{steps: steps}, []string{"https://a", "https://b", "https://c"}, "").Hesitating(time.Minute).Get[None](t.Context(), "/"); err != nil {
 				t.Fatal(err)
 			}
 			return time.Since(start)
@@ -120,7 +120,7 @@ func TestAHesitantCallStaysWithAMemberThatWasOnlyWaitingForALeader(t *testing.T)
 	transport := Over(member.Client().Transport, []string{member.URL, member.URL + "/other"}, "")
 	moved, stop := wake.Listen(transport.Moved)
 	defer stop()
-	if _, err := Get[None](t.Context(), transport.Hesitating(time.Millisecond), "/"); err != nil || transport.servers.inOrder()[0] != member.URL || len(moved) != 1 {
+	if _, err := transport.Hesitating(time.Millisecond).Get[None](t.Context(), "/"); err != nil || transport.servers.inOrder()[0] != member.URL || len(moved) != 1 {
 		t.Errorf("it ended at %s with %v, and told of the move %d times", transport.servers.inOrder()[0], err, len(moved))
 	}
 }

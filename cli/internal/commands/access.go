@@ -37,7 +37,7 @@ func accessCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return result(c, issued, func(p *show.Page, t api.IssuedToken) {
+			return c.result(issued, func(p *show.Page, t api.IssuedToken) {
 				c.say("This is the %s token %s, for DROVER_TOKEN or the dashboard. It cannot be shown again.", t.Role, t.Name)
 				p.Line("%s", t.Token)
 			})
@@ -56,7 +56,7 @@ func accessCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return result(c, revoked, func(p *show.Page, t api.AccessToken) { p.Line("Token %s revoked", t.Name) })
+			return c.result(revoked, func(p *show.Page, t api.AccessToken) { p.Line("Token %s revoked", t.Name) })
 		}),
 	}
 	addYesFlag(revoke)

@@ -25,7 +25,7 @@ func accountsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return result(c, account, func(p *show.Page, a api.Account) { p.Line("Account %s deleted", a.Name) })
+			return c.result(account, func(p *show.Page, a api.Account) { p.Line("Account %s deleted", a.Name) })
 		}),
 	}
 	addYesFlag(remove)
@@ -73,7 +73,7 @@ With --ambient nothing is stored: each coordinator uses what the cloud's own too
 			if err != nil {
 				return err
 			}
-			return result(c, account, func(p *show.Page, a api.Account) {
+			return c.result(account, func(p *show.Page, a api.Account) {
 				p.Line("Account %s added: %s accepts its credentials", a.Name, a.Provider)
 			})
 		}),
@@ -105,7 +105,7 @@ func keygenCommand() *cobra.Command {
 				PrivateKeyFile string     `json:"privateKeyFile"`
 				PublicKey      api.SSHKey `json:"publicKey"`
 			}
-			return result(&call{cmd: cmd}, pair{args[0], public}, func(p *show.Page, made pair) { p.Line("%s", made.PublicKey) })
+			return (&call{cmd: cmd}).result(pair{args[0], public}, func(p *show.Page, made pair) { p.Line("%s", made.PublicKey) })
 		},
 	}
 }

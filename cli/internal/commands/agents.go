@@ -29,7 +29,7 @@ func agentsCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return result(c, status, agentUpgradePage)
+				return c.result(status, agentUpgradePage)
 			}),
 		})
 }
@@ -52,7 +52,7 @@ func upgradeAgents(ctx context.Context, c *call, spec api.AgentUpgradeSpec) erro
 	if err != nil {
 		return err
 	}
-	if err := result(c, status, agentUpgradePage); err != nil || status.Halted == "" {
+	if err := c.result(status, agentUpgradePage); err != nil || status.Halted == "" {
 		return err
 	}
 	return fmt.Errorf("the upgrade has halted: fix the cause, and run `%s` again", c.cmd.CommandPath())

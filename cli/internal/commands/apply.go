@@ -44,7 +44,7 @@ func applyCommand() *cobra.Command {
 			if c.flag("dry-run") {
 				outcome = "would be applied"
 			}
-			return errors.Join(err, result(c, done, func(p *show.Page, done []applied) {
+			return errors.Join(err, c.result(done, func(p *show.Page, done []applied) {
 				for _, a := range done {
 					p.Line("%s %s", strings.TrimSpace(string(a.Kind)+" "+a.Name), outcome)
 				}

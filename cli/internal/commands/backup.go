@@ -39,7 +39,7 @@ func backupCommand() *cobra.Command {
 			if err := renameio.WriteFile(file, data, 0o600, renameio.WithTempDir(filepath.Dir(file))); err != nil {
 				return err
 			}
-			return result(c, saved{File: file, Bytes: len(data)}, func(p *show.Page, s saved) {
+			return c.result(saved{File: file, Bytes: len(data)}, func(p *show.Page, s saved) {
 				p.Line("Saved %s (%d bytes). It opens only with the coordinator's seal.key: keep a copy of that elsewhere.", s.File, s.Bytes)
 			})
 		}),
@@ -72,7 +72,7 @@ func restoreCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return result(c, done, restoredPage)
+			return c.result(done, restoredPage)
 		}),
 	}
 	addYesFlag(cmd)

@@ -47,7 +47,7 @@ func caCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return result(c, authority, authorityPage)
+			return c.result(authority, authorityPage)
 		})}
 	}
 	rotate := step("rotate", "Make a new authority, to which the machines move by themselves", func(ctx context.Context, c *call) (api.Authority, error) {

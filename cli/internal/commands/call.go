@@ -106,7 +106,7 @@ func (c *call) say(format string, args ...any) {
 	c.cmd.PrintErr(page.String())
 }
 
-func render[T any](c *call, value T, layOut func(*show.Page, T)) (string, error) {
+func (c *call) render[T any](value T, layOut func(*show.Page, T)) (string, error) {
 	if c.wantsJSON() {
 		return show.JSON(value)
 	}
@@ -116,8 +116,8 @@ func render[T any](c *call, value T, layOut func(*show.Page, T)) (string, error)
 }
 
 // result prints a command's result as JSON or for people.
-func result[T any](c *call, value T, layOut func(*show.Page, T)) error {
-	text, err := render(c, value, layOut)
+func (c *call) result[T any](value T, layOut func(*show.Page, T)) error {
+	text, err := c.render(value, layOut)
 	if err == nil {
 		_, err = io.WriteString(c.cmd.OutOrStdout(), text)
 	}
@@ -135,7 +135,7 @@ func viewing[T any](cmd *cobra.Command, fetch func(context.Context, *call) (T, e
 			if err != nil {
 				return false, err
 			}
-			text, err := render(c, value, layOut)
+			text, err := c.render(value, layOut)
 			if err != nil || text == last {
 				return err != nil, err
 			}

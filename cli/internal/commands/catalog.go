@@ -29,7 +29,7 @@ func catalogCommand() *cobra.Command {
 			return write(c, offers)
 		}}
 	}
-	list := func(c *call, offers []api.Offer) error { return result(c, offers, catalogPage) }
+	list := func(c *call, offers []api.Offer) error { return c.result(offers, catalogPage) }
 	cmd := showing("catalog", "List what the Fleets may buy, cheapest first", list)
 	cmd.AddCommand(showing("list", cmd.Short, list),
 		showing("export", "Write the offers as CSV, for a spreadsheet or for `drover plan --catalog`", func(c *call, offers []api.Offer) error {

@@ -31,7 +31,7 @@ func channelsCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return result(c, channel, func(p *show.Page, channel api.Channel) { p.Line("Channel %s %s", channel.Name, done) })
+				return c.result(channel, func(p *show.Page, channel api.Channel) { p.Line("Channel %s %s", channel.Name, done) })
 			}),
 		}
 	}
@@ -78,7 +78,7 @@ func addChannelCommand(cmd *cobra.Command, channel *api.Channel, files map[strin
 		if err != nil {
 			return err
 		}
-		return result(c, added, func(p *show.Page, added api.Channel) {
+		return c.result(added, func(p *show.Page, added api.Channel) {
 			p.Line("Channel %s added: try it with `drover notifications channels test %[1]s`", added.Name)
 		})
 	})

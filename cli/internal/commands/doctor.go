@@ -54,7 +54,7 @@ func doctor(ctx context.Context, c *call, trial api.TrialRequest) error {
 			report.Findings = append(report.Findings, f)
 		}
 	}
-	if err := result(c, report, diagnosisPage); err != nil {
+	if err := c.result(report, diagnosisPage); err != nil {
 		return err
 	}
 	failures := 0

@@ -49,13 +49,13 @@ func pauseCommand(verb, short string, paused bool) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return result(c, fleets, func(p *show.Page, _ []api.Fleet) { p.Line("Autoscaling %sd for all Fleets", verb) })
+				return c.result(fleets, func(p *show.Page, _ []api.Fleet) { p.Line("Autoscaling %sd for all Fleets", verb) })
 			}
 			f, err := c.SetPaused(ctx, api.FleetName(c.args[0]), paused)
 			if err != nil {
 				return err
 			}
-			return result(c, f, func(p *show.Page, f api.Fleet) { p.Line("Autoscaling %sd for Fleet %s", verb, f.Metadata.Name) })
+			return c.result(f, func(p *show.Page, f api.Fleet) { p.Line("Autoscaling %sd for Fleet %s", verb, f.Metadata.Name) })
 		}),
 	}
 	cmd.Flags().Bool("all", false, "every Fleet, also those that are added later")
@@ -162,7 +162,7 @@ func deleteFleet(ctx context.Context, c *call) error {
 		return err
 	}
 	if c.flag("no-wait") {
-		return result(c, f, func(p *show.Page, _ api.Fleet) { p.Line("Fleet %s is being deleted", name) })
+		return c.result(f, func(p *show.Page, _ api.Fleet) { p.Line("Fleet %s is being deleted", name) })
 	}
 	progress := newProgress(c)
 	err = c.Watch(ctx, func() (bool, error) {
@@ -174,5 +174,5 @@ func deleteFleet(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	return result(c, f, func(p *show.Page, _ api.Fleet) { p.Line("Fleet %s deleted", name) })
+	return c.result(f, func(p *show.Page, _ api.Fleet) { p.Line("Fleet %s deleted", name) })
 }

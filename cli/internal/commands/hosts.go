@@ -94,7 +94,7 @@ func addMachines(ctx context.Context, c *call, joiner *sshjoin.Joiner, hosts []s
 	}
 	_ = adding.Wait() // one host's failure stops no other
 	machines = slices.DeleteFunc(machines, func(m api.Machine) bool { return m.Name == "" })
-	return errors.Join(append(failures, result(c, machines, func(p *show.Page, machines []api.Machine) {
+	return errors.Join(append(failures, c.result(machines, func(p *show.Page, machines []api.Machine) {
 		for _, m := range machines {
 			p.Line("Machine %s is %s", m.Name, m.Phase)
 		}

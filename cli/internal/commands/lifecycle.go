@@ -59,7 +59,7 @@ func (c *call) orderMachines(ctx context.Context, machines []api.Machine, order 
 	if machines, err = c.follow(ctx, machines, order.over); err != nil {
 		return err
 	}
-	err = result(c, machines, outcomePage)
+	err = c.result(machines, outcomePage)
 	for _, m := range machines {
 		if order.failure == nil || !order.over(&m) {
 			continue

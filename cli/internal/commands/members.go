@@ -43,7 +43,7 @@ func membersCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return result(c, removed, func(p *show.Page, m api.Member) {
+			return c.result(removed, func(p *show.Page, m api.Member) {
 				p.Line("Member %s removed. Empty the data directory on %s: it holds the seal key.", m.ID, m.Address)
 			})
 		}),
@@ -56,7 +56,7 @@ func membersCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return result(c, leader, func(p *show.Page, m api.Member) { p.Line("Member %s at %s leads", m.ID, m.Address) })
+			return c.result(leader, func(p *show.Page, m api.Member) { p.Line("Member %s at %s leads", m.ID, m.Address) })
 		}),
 	}
 	return group("members", "Manage the coordinators", remove, transfer,

@@ -46,7 +46,7 @@ func setEndpoint(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	return result(c, n, func(p *show.Page, n api.MachineNetwork) { p.Line("The others look for %s at %s", n.Name, n.Endpoint) })
+	return c.result(n, func(p *show.Page, n api.MachineNetwork) { p.Line("The others look for %s at %s", n.Name, n.Endpoint) })
 }
 
 func rotateWireGuardKey(ctx context.Context, c *call) error {
@@ -62,7 +62,7 @@ func rotateWireGuardKey(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	return result(c, now, func(p *show.Page, n api.MachineNetwork) { p.Line("The key of %s is %s", n.Name, n.Key) })
+	return c.result(now, func(p *show.Page, n api.MachineNetwork) { p.Line("The key of %s is %s", n.Name, n.Key) })
 }
 
 func networkPage(p *show.Page, machines []api.MachineNetwork) {

@@ -58,7 +58,7 @@ func readNotifications(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	return result(c, marked, func(p *show.Page, marked []api.Notification) {
+	return c.result(marked, func(p *show.Page, marked []api.Notification) {
 		for _, n := range marked {
 			p.Line("%s  %s: %s", n.At.Format(time.RFC3339), n.Severity, n.Subject)
 			for line := range strings.Lines(n.Message) {

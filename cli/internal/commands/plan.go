@@ -38,7 +38,7 @@ func planCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return result(c, plan, planPage)
+			return c.result(plan, planPage)
 		},
 	}
 	flags := cmd.Flags()

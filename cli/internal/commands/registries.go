@@ -37,7 +37,7 @@ func registriesCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return result(c, login, func(p *show.Page, l api.RegistryLogin) { p.Line("The login for %s is forgotten", l.Host) })
+				return c.result(login, func(p *show.Page, l api.RegistryLogin) { p.Line("The login for %s is forgotten", l.Host) })
 			}),
 		})
 	cmd.Aliases = []string{"registry"}
@@ -60,7 +60,7 @@ func storeRegistryLogin(ctx context.Context, c *call) (err error) {
 	if err != nil {
 		return err
 	}
-	return result(c, login, func(p *show.Page, l api.RegistryLogin) {
+	return c.result(login, func(p *show.Page, l api.RegistryLogin) {
 		p.Line("The login for %s is stored: name it in a Fleet's spec.template.registries.logins", l.Host)
 	})
 }

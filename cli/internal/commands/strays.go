@@ -65,7 +65,7 @@ func straysCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return result(c, adopted, func(p *show.Page, all []api.Stray) { p.Line("Adopted %s", show.Count(len(all), "machine")) })
+			return c.result(adopted, func(p *show.Page, all []api.Stray) { p.Line("Adopted %s", show.Count(len(all), "machine")) })
 		}),
 	}
 	adopt.Flags().Bool("all", false, "every stray that can be adopted")
@@ -83,7 +83,7 @@ func straysCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return result(c, deleted, func(p *show.Page, s api.Stray) { p.Line("Stray %s deleted", s.ID) })
+			return c.result(deleted, func(p *show.Page, s api.Stray) { p.Line("Stray %s deleted", s.ID) })
 		}),
 	}
 	addYesFlag(remove)

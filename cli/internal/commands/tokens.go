@@ -53,7 +53,7 @@ func tokensCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return result(c, token, func(p *show.Page, t api.JoinToken) {
+				return c.result(token, func(p *show.Page, t api.JoinToken) {
 					if p.Line("Token %s is revoked", t.ID); t.Machine != "" {
 						p.Line("Machine %s has joined with it, and stays until `drover machines delete %[1]s`", t.Machine)
 					}
@@ -82,7 +82,7 @@ func createTokenCommand() *cobra.Command {
 			api.Invitation
 			UserData string `json:"userData"`
 		}
-		return result(c, created{invitation, bootscript.For(invitation)}, func(p *show.Page, i created) {
+		return c.result(created{invitation, bootscript.For(invitation)}, func(p *show.Page, i created) {
 			if c.flag("cloud-init") {
 				c.say("Boot one server with this as its user data before %s:", i.Expires.Format(time.RFC3339))
 				// A page would take the tabs for columns.

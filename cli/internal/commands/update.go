@@ -73,7 +73,7 @@ func updateFleet(ctx context.Context, c *call, request api.UpdateRequest) error 
 	if err != nil {
 		return err
 	}
-	if err := result(c, u, updatePage); err != nil || u.State != api.UpdateHalted || c.flag("status") {
+	if err := c.result(u, updatePage); err != nil || u.State != api.UpdateHalted || c.flag("status") {
 		return err
 	}
 	return errors.New("the update has halted")

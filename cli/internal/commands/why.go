@@ -42,7 +42,7 @@ func question(subject string) (func(context.Context, *call) error, error) {
 			if err != nil {
 				return err
 			}
-			return result(c, explanation, whyPodPage)
+			return c.result(explanation, whyPodPage)
 		}, nil
 	}
 	return nil, fmt.Errorf("%q names neither a pod nor a machine: write pod/NAMESPACE/NAME or machine/NAME", subject)
@@ -67,7 +67,7 @@ func whyMachine(ctx context.Context, c *call, name api.MachineName) error {
 	if err != nil {
 		return err
 	}
-	return result(c, verdict, func(p *show.Page, v api.MachineVerdict) {
+	return c.result(verdict, func(p *show.Page, v api.MachineVerdict) {
 		p.Field("Machine", fmt.Sprintf("%s, %d%% requested", v.Machine, v.Requested))
 		p.Field("Why", v.Reason)
 		if !v.GoesAt.IsZero() {

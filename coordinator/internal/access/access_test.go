@@ -49,14 +49,14 @@ func guarded(t *testing.T, test func(*bench)) {
 		rest.Handle(a, rest.Route{ID: "plan", Method: http.MethodPost, Path: "/v1/plan", ReadOnly: true}, nothing)
 		rest.Handle(a, rest.Route{ID: "backup", Method: http.MethodGet, Path: "/v1/backup", AdminOnly: true}, nothing)
 		rest.Handle(a, rest.Route{ID: "count", Method: http.MethodPost, Path: "/v1/count"}, func(ctx context.Context, _ *rest.None) (int, error) {
-			count, err := store.Decide(ctx, s, func(tx *store.Tx) (int, error) {
+			count, err := s.Decide(ctx, func(tx *store.Tx) (int, error) {
 				count := counters.Len(tx.State) + 1
 				counters.Put(tx, fmt.Sprint(count), &count)
 				return count, nil
 			})
 			return count, errors.Join(err, b.afterCount())
 		})
-		issued, err := store.Decide(t.Context(), s, func(tx *store.Tx) (api.IssuedToken, error) {
+		issued, err := s.Decide(t.Context(), func(tx *store.Tx) (api.IssuedToken, error) {
 			return Issue(tx, api.AccessTokenSpec{Name: "admin", Role: api.Admin, TTL: new(api.Duration)}, time.Now())
 		})
 		if err != nil {

@@ -28,7 +28,7 @@ func Register(a huma.API, s *store.Store) {
 
 	rest.Handle(a, rest.Route{ID: "createAccessToken", Method: http.MethodPost, Path: "/v1/access-tokens", Summary: "Make a token for an operator"},
 		func(ctx context.Context, in *struct{ Body api.AccessTokenSpec }) (api.IssuedToken, error) {
-			return store.Decide(ctx, s, func(tx *store.Tx) (api.IssuedToken, error) { return Issue(tx, in.Body, time.Now()) })
+			return s.Decide(ctx, func(tx *store.Tx) (api.IssuedToken, error) { return Issue(tx, in.Body, time.Now()) })
 		})
 
 	type named struct {
@@ -36,7 +36,7 @@ func Register(a huma.API, s *store.Store) {
 	}
 	rest.Handle(a, rest.Route{ID: "revokeAccessToken", Method: http.MethodDelete, Path: "/v1/access-tokens/{name}", Summary: "Revoke a token and end its sessions"},
 		func(ctx context.Context, in *named) (api.AccessToken, error) {
-			return store.Decide(ctx, s, func(tx *store.Tx) (api.AccessToken, error) { return revoke(tx, in.Name, time.Now()) })
+			return s.Decide(ctx, func(tx *store.Tx) (api.AccessToken, error) { return revoke(tx, in.Name, time.Now()) })
 		})
 
 	type filter struct {

@@ -20,7 +20,6 @@ import (
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rig"
 	"drover.dev/drover/coordinator/internal/store"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/lab/imagestest"
 	"drover.dev/drover/pkg/api"
 )
@@ -39,7 +38,7 @@ func withRegistry(r *rig.Rig) {
 }
 
 func webhooks(r *rig.Rig) (all []registration.MutatingWebhook) {
-	for _, c := range fakekube.All[registration.MutatingWebhookConfiguration](r.Cluster) {
+	for _, c := range r.Cluster.All[registration.MutatingWebhookConfiguration]() {
 		all = append(all, c.Webhooks...)
 	}
 	return all
@@ -48,7 +47,7 @@ func webhooks(r *rig.Rig) (all []registration.MutatingWebhook) {
 func review(r *rig.Rig, path, namespace, pod string) (admissionv1.AdmissionReview, error) {
 	request := &admissionv1.AdmissionRequest{UID: "1", Namespace: namespace}
 	request.Object.Raw = []byte(pod)
-	return rig.As[admissionv1.AdmissionReview](r.Context(), r, rig.Caller{}, http.MethodPost, path, admissionv1.AdmissionReview{Request: request})
+	return r.As[admissionv1.AdmissionReview](r.Context(), rig.Caller{}, http.MethodPost, path, admissionv1.AdmissionReview{Request: request})
 }
 
 func node(arch, zone string) *corev1.Node {
@@ -138,11 +137,11 @@ func TestTheWebhookFollowsTheCoordinatorsAndTheSetting(t *testing.T) {
 			*all[0].TimeoutSeconds+*all[1].TimeoutSeconds > 2 || *all[1].FailurePolicy != registration.Ignore {
 			r.Fatalf("want two addresses, 2 seconds in all, the token as it was, and failing open: %v", all)
 		}
-		r.Cluster.Delete(fakekube.All[registration.MutatingWebhookConfiguration](r.Cluster)[0])
+		r.Cluster.Delete(r.Cluster.All[registration.MutatingWebhookConfiguration]()[0])
 		r.Until(2*time.Minute, "the webhook to be put back", func() bool { return len(webhooks(r)) == 2 })
-		settings := rig.Must[api.Settings](r, http.MethodGet, "/v1/settings", nil)
+		settings := r.MustCall[api.Settings](http.MethodGet, "/v1/settings", nil)
 		settings.Spec.Scheduling.Webhook = new(false)
-		rig.Must[api.Settings](r, http.MethodPut, "/v1/settings", settings)
+		r.MustCall[api.Settings](http.MethodPut, "/v1/settings", settings)
 		r.Until(time.Second, "the webhook to go", func() bool { return len(webhooks(r)) == 0 })
 	})
 }

@@ -19,7 +19,7 @@ import (
 
 func invite(r *rig.Rig) api.Invitation {
 	r.Helper()
-	return rig.Must[api.Invitation](r, http.MethodPost, "/v1/tokens", api.JoinTokenSpec{})
+	return r.MustCall[api.Invitation](http.MethodPost, "/v1/tokens", api.JoinTokenSpec{})
 }
 
 func enrol(r *rig.Rig, request agentapi.EnrolRequest) rig.Caller {
@@ -30,7 +30,7 @@ func enrol(r *rig.Rig, request agentapi.EnrolRequest) rig.Caller {
 }
 
 func poll(r *rig.Rig, self rig.Caller) (agentapi.Update, error) {
-	return rig.As[agentapi.Update](r.Context(), r, self, http.MethodGet, agentapi.PathDesired, nil)
+	return r.As[agentapi.Update](r.Context(), self, http.MethodGet, agentapi.PathDesired, nil)
 }
 
 func edit(r *rig.Rig, change func(*api.Machine)) {
@@ -77,10 +77,10 @@ func TestTokensAreListedWithoutSecretsAndCanBeRevoked(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		invitation := invite(r)
 		_, secret, _ := strings.Cut(invitation.Token, ".")
-		if list := string(rig.Must[json.RawMessage](r, http.MethodGet, "/v1/tokens", nil)); !strings.Contains(list, string(invitation.ID)) || strings.Contains(list, secret) {
+		if list := string(r.MustCall[json.RawMessage](http.MethodGet, "/v1/tokens", nil)); !strings.Contains(list, string(invitation.ID)) || strings.Contains(list, secret) {
 			r.Errorf("the list is %s", list)
 		}
-		rig.Must[api.JoinToken](r, http.MethodDelete, "/v1/tokens/"+string(invitation.ID), nil)
+		r.MustCall[api.JoinToken](http.MethodDelete, "/v1/tokens/"+string(invitation.ID), nil)
 		_, err := r.Enrol(rig.NewEnrolRequest(invitation.Token))
 		wantStatus(r, "a revoked token", err, http.StatusForbidden)
 	})
@@ -89,7 +89,7 @@ func TestTokensAreListedWithoutSecretsAndCanBeRevoked(t *testing.T) {
 func TestOnlyADeletedMachineIsToldToUninstall(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		self := enrol(r, rig.NewEnrolRequest(invite(r).Token))
-		rig.Must[api.Machine](r, http.MethodDelete, "/v1/machines/host", nil)
+		r.MustCall[api.Machine](http.MethodDelete, "/v1/machines/host", nil)
 		r.Until(time.Hour, "the deletion", func() bool { return len(r.Machines()) == 0 })
 		_, err := poll(r, self)
 		wantStatus(r, "a deleted machine", err, http.StatusGone)
@@ -106,7 +106,7 @@ func TestOnlyADeletedMachineIsToldToUninstall(t *testing.T) {
 func TestALongUserScriptComesFromTheCoordinatorForTheFirstBootOnly(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		tooLong := rig.NewFleet(func(s *api.FleetSpec) { s.Template.UserScript = strings.Repeat("#", 70000) })
-		if _, err := rig.Call[api.Fleet](r, http.MethodPut, "/v1/fleets/pool", tooLong); err == nil || !strings.Contains(err.Error(), "70000 bytes and the limit is 65536") {
+		if _, err := r.Call[api.Fleet](http.MethodPut, "/v1/fleets/pool", tooLong); err == nil || !strings.Contains(err.Error(), "70000 bytes and the limit is 65536") {
 			r.Errorf("got %v, want both sizes", err)
 		}
 		script := strings.Repeat("date\n", 4096)
@@ -129,12 +129,12 @@ func TestALongUserScriptComesFromTheCoordinatorForTheFirstBootOnly(t *testing.T)
 func TestARegistryLoginReachesOnlyItsFleetsAgents(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		login := func(password string) {
-			rig.Must[api.RegistryLogin](r, http.MethodPut, "/v1/registries/ghcr.io", api.RegistryCredential{RegistryLogin: api.RegistryLogin{Username: "me"}, Password: password})
+			r.MustCall[api.RegistryLogin](http.MethodPut, "/v1/registries/ghcr.io", api.RegistryCredential{RegistryLogin: api.RegistryLogin{Username: "me"}, Password: password})
 		}
 		login("first-secret")
 		self := enrol(r, rig.NewEnrolRequest(rig.TokenIn(buyOne(r, func(s *api.FleetSpec) { s.Template.Registries.Logins = []api.RegistryHost{"ghcr.io"} }))))
 		for _, path := range []string{"/v1/registries", "/v1/fleets", "/v1/machines"} {
-			if reply := string(rig.Must[json.RawMessage](r, http.MethodGet, path, nil)); strings.Contains(reply, "first-secret") {
+			if reply := string(r.MustCall[json.RawMessage](http.MethodGet, path, nil)); strings.Contains(reply, "first-secret") {
 				r.Errorf("%s shows the password", path)
 			}
 		}
@@ -145,7 +145,7 @@ func TestARegistryLoginReachesOnlyItsFleetsAgents(t *testing.T) {
 		if update, _ := poll(r, self); len(update.Desired.Kubelet.Logins) != 1 || update.Desired.Kubelet.Logins[0].Password != "second-secret" {
 			r.Errorf("the agent got %v", update.Desired.Kubelet.Logins)
 		}
-		_, err := rig.Call[api.RegistryLogin](r, http.MethodDelete, "/v1/registries/ghcr.io", nil)
+		_, err := r.Call[api.RegistryLogin](http.MethodDelete, "/v1/registries/ghcr.io", nil)
 		wantStatus(r, "forgetting a login that is in use", err, http.StatusConflict)
 	})
 }
@@ -164,7 +164,7 @@ func TestGPUsBecomeLabelsAlsoWhenTheDriverComesLater(t *testing.T) {
 		r.Cluster.Put(node)
 		r.Agents.SetReady("host", true)
 		facts := &agentapi.Facts{GPUs: api.GPUs{Count: 2, Model: "l4", Memory: 24576}}
-		_, err = rig.As[struct{}](r.Context(), r, self, http.MethodPost, agentapi.PathReport, agentapi.Report{Bootstrapped: true, Facts: facts})
+		_, err = r.As[struct{}](r.Context(), self, http.MethodPost, agentapi.PathReport, agentapi.Report{Bootstrapped: true, Facts: facts})
 		r.Must(err)
 		r.Until(5*time.Second, "the labels", func() bool {
 			node := r.App().View.Node("host")

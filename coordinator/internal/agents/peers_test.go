@@ -12,7 +12,7 @@ import (
 func TestARestartedCoordinatorSendsOnlyThePeersThatChanged(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		join := func(name api.MachineName) rig.Caller {
-			request := rig.NewEnrolRequest(rig.Must[api.Invitation](r, http.MethodPost, "/v1/tokens", api.JoinTokenSpec{}).Token)
+			request := rig.NewEnrolRequest(r.MustCall[api.Invitation](http.MethodPost, "/v1/tokens", api.JoinTokenSpec{}).Token)
 			request.Name = name
 			caller, err := r.Enrol(request)
 			r.Must(err)
@@ -22,7 +22,7 @@ func TestARestartedCoordinatorSendsOnlyThePeersThatChanged(t *testing.T) {
 		self := join("self")
 		poll := func(since agentapi.Cursor) agentapi.Update {
 			since.Desired = ""
-			update, err := rig.As[agentapi.Update](r.Context(), r, self, http.MethodGet, since.Path(), nil)
+			update, err := r.As[agentapi.Update](r.Context(), self, http.MethodGet, since.Path(), nil)
 			r.Must(err)
 			return update
 		}

@@ -16,7 +16,7 @@ func TestACertificateIsRenewedOnlyForItsOwnKey(t *testing.T) {
 		request := rig.NewEnrolRequest(invite(r).Token)
 		self := enrol(r, request)
 		renew := func(csr []byte) (agentapi.Renewed, error) {
-			return rig.As[agentapi.Renewed](r.Context(), r, self, http.MethodPost, agentapi.PathRenew, agentapi.Certificate{PEM: csr})
+			return r.As[agentapi.Renewed](r.Context(), self, http.MethodPost, agentapi.PathRenew, agentapi.Certificate{PEM: csr})
 		}
 		_, err := renew(rig.NewEnrolRequest("").CSR)
 		wantStatus(r, "another key", err, http.StatusUnprocessableEntity)

@@ -14,14 +14,13 @@ import (
 
 	"drover.dev/drover/coordinator/internal/rig"
 	"drover.dev/drover/lab/emulator"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 )
 
 func wantNothingLeft(r *rig.Rig) {
 	r.Helper()
 	r.Until(15*time.Minute, "no machine, server or Node", func() bool {
-		return len(r.Machines())+len(r.Cloud.Servers())+len(fakekube.All[corev1.Node](r.Cluster)) == 0
+		return len(r.Machines())+len(r.Cloud.Servers())+len(r.Cluster.All[corev1.Node]()) == 0
 	})
 }
 
@@ -43,7 +42,7 @@ func TestPendingPodGetsTheCheapestMachineAndAnIdleOneGoes(t *testing.T) {
 		}
 		r.Scale("web", 0)
 		wantNothingLeft(r)
-		rig.Must[api.Fleet](r, http.MethodDelete, "/v1/fleets/pool", nil)
+		r.MustCall[api.Fleet](http.MethodDelete, "/v1/fleets/pool", nil)
 		r.Until(time.Minute, "the firewall to go", func() bool { return len(r.Cloud.Firewalls()) == 0 })
 	})
 }
@@ -153,7 +152,7 @@ func TestASlowDeleteThatFailsStillCountsAndIsRetried(t *testing.T) {
 		r.AwaitRunning(1)
 		m := r.Machines()[0]
 		r.Cloud.Inject(func(f *emulator.Faults) { f.DeleteTime, f.FailedDeletes = 90*time.Second, 1 })
-		rig.Must[api.Machine](r, http.MethodDelete, "/v1/machines/"+string(m.Name), nil)
+		r.MustCall[api.Machine](http.MethodDelete, "/v1/machines/"+string(m.Name), nil)
 		r.Pass(2 * time.Minute)
 		if len(r.Machines(api.Deleting)) != 1 || r.Status().HourlyCost != m.HourlyCost {
 			r.Fatalf("after the failed delete, want the machine kept and paid for:\n%s", r.Summary())

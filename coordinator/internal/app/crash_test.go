@@ -55,7 +55,7 @@ func TestDeletingAMachineWhoseCreateWentUnansweredLeaksNothing(t *testing.T) {
 		r.Cloud.Inject(func(f *emulator.Faults) { f.LostReplies, f.ListLag = 1, 30*time.Second })
 		r.Deploy("web", 1, "1")
 		r.Until(time.Second, "the create call", func() bool { return len(r.Cloud.Servers()) == 1 })
-		rig.Must[api.Fleet](r, http.MethodDelete, "/v1/fleets/pool", nil)
+		r.MustCall[api.Fleet](http.MethodDelete, "/v1/fleets/pool", nil)
 		r.Until(3*time.Minute, "the machine to go", func() bool { return len(r.Machines()) == 0 })
 		if len(r.Cloud.Servers()) != 0 {
 			r.Errorf("the record went before the server:\n%s", r.Summary())
@@ -161,7 +161,7 @@ func TestWithoutSightOfTheClusterOnlyAnOperatorsDeleteGoesAhead(t *testing.T) {
 		if r.Pass(10 * time.Minute); len(r.Machines(api.Ready)) != 2 {
 			r.Fatalf("a machine was removed on the word of a stale view:\n%s", r.Summary())
 		}
-		rig.Must[api.Machine](r, http.MethodDelete, "/v1/machines/"+string(r.Machines()[0].Name), nil)
+		r.MustCall[api.Machine](http.MethodDelete, "/v1/machines/"+string(r.Machines()[0].Name), nil)
 		r.Until(20*time.Second, "the bill to stop", func() bool { return len(r.Cloud.Servers()) == 1 })
 		r.Cluster.SetDown(false)
 		wantNothingLeft(r)

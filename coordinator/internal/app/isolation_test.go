@@ -18,7 +18,7 @@ import (
 )
 
 func ownHost(r *rig.Rig, name api.MachineName, edits ...func(*agentapi.EnrolRequest)) (rig.Caller, error) {
-	request := rig.NewEnrolRequest(rig.Must[api.Invitation](r, http.MethodPost, "/v1/tokens", api.JoinTokenSpec{}).Token)
+	request := rig.NewEnrolRequest(r.MustCall[api.Invitation](http.MethodPost, "/v1/tokens", api.JoinTokenSpec{}).Token)
 	request.Name = name
 	for _, edit := range edits {
 		edit(&request)
@@ -27,7 +27,7 @@ func ownHost(r *rig.Rig, name api.MachineName, edits ...func(*agentapi.EnrolRequ
 }
 
 func statusAs(r *rig.Rig, caller rig.Caller, method, path string, body any) int {
-	_, err := rig.As[json.RawMessage](r.Context(), r, caller, method, path, body)
+	_, err := r.As[json.RawMessage](r.Context(), caller, method, path, body)
 	return api.StatusOf(err)
 }
 
@@ -56,11 +56,11 @@ func TestAnAgentCannotPassForAnotherMachine(t *testing.T) {
 		}
 		claims := map[string]any{"name": victim.Name, "id": victim.ID, "overlayIP": victim.OverlayIP, "podCIDR": victim.PodCIDR, "error": "broken"}
 		statusAs(r, host, http.MethodPost, agentapi.PathReport+"?name="+string(victim.Name), claims)
-		update, err := rig.As[agentapi.Update](r.Context(), r, host, http.MethodGet, agentapi.PathDesired+"?name="+string(victim.Name), nil)
+		update, err := r.As[agentapi.Update](r.Context(), host, http.MethodGet, agentapi.PathDesired+"?name="+string(victim.Name), nil)
 		if r.Must(err); update.Desired.Name != "host" || update.Desired.OverlayIP == victim.OverlayIP || update.Desired.PodCIDR == victim.PodCIDR {
 			r.Errorf("it was told %+v", update.Desired)
 		}
-		if seen := rig.Must[api.Machine](r, http.MethodGet, "/v1/machines/"+string(victim.Name), nil); seen.Live.Error != "" {
+		if seen := r.MustCall[api.Machine](http.MethodGet, "/v1/machines/"+string(victim.Name), nil); seen.Live.Error != "" {
 			r.Errorf("its report was taken for the other's: %+v", seen.Live)
 		}
 	})
@@ -70,12 +70,12 @@ func TestEveryOperationNeedsATokenAndEveryWriteAnAdmins(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		host, err := ownHost(r, "host")
 		r.Must(err)
-		viewer := rig.Caller{Token: rig.Must[api.IssuedToken](r, http.MethodPost, "/v1/access-tokens", api.AccessTokenSpec{Name: "viewer"}).Token}
-		document := rig.Must[struct {
+		viewer := rig.Caller{Token: r.MustCall[api.IssuedToken](http.MethodPost, "/v1/access-tokens", api.AccessTokenSpec{Name: "viewer"}).Token}
+		document := r.MustCall[struct {
 			Paths map[string]map[string]struct {
 				Effect string `json:"x-effect"`
 			}
-		}](r, http.MethodGet, "/openapi.json", nil)
+		}](http.MethodGet, "/openapi.json", nil)
 		before := r.Store.State().Revision()
 		for path, operations := range document.Paths {
 			for method, operation := range operations {
@@ -127,7 +127,7 @@ func TestADeletedMachinesCertificateStopsWorkingAtOnce(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		old, err := ownHost(r, "host")
 		r.Must(err)
-		rig.Must[api.Machine](r, http.MethodDelete, "/v1/machines/host", nil)
+		r.MustCall[api.Machine](http.MethodDelete, "/v1/machines/host", nil)
 		r.Until(time.Minute, "the machine to go", func() bool { return len(r.Machines()) == 0 })
 		if status := statusAs(r, old, http.MethodGet, agentapi.PathDesired, nil); status != http.StatusGone {
 			r.Errorf("its poll = %d", status)
@@ -146,7 +146,7 @@ func TestARotationWaitsForEveryMachineAndThenShutsTheOldAuthorityOut(t *testing.
 	rig.Run(t, func(r *rig.Rig) {
 		old, err := ownHost(r, "old")
 		r.Must(err)
-		rig.Must[api.Authority](r, http.MethodPost, "/v1/ca/rotation", nil)
+		r.MustCall[api.Authority](http.MethodPost, "/v1/ca/rotation", nil)
 		fresh, err := ownHost(r, "fresh")
 		r.Must(err)
 		reports := func() [2]int {
@@ -155,10 +155,10 @@ func TestARotationWaitsForEveryMachineAndThenShutsTheOldAuthorityOut(t *testing.
 		if got := reports(); got != [2]int{} {
 			r.Errorf("during the rotation: %v", got)
 		}
-		if _, err := rig.Call[api.Authority](r, http.MethodDelete, "/v1/ca/rotation", nil); err == nil || !strings.Contains(err.Error(), "not every machine has moved") {
+		if _, err := r.Call[api.Authority](http.MethodDelete, "/v1/ca/rotation", nil); err == nil || !strings.Contains(err.Error(), "not every machine has moved") {
 			r.Errorf("finishing early: %v", err)
 		}
-		rig.Must[api.Authority](r, http.MethodDelete, "/v1/ca/rotation?force=true", nil)
+		r.MustCall[api.Authority](http.MethodDelete, "/v1/ca/rotation?force=true", nil)
 		if got := reports(); got != [2]int{http.StatusUnauthorized, 0} {
 			r.Errorf("after the rotation: %v", got)
 		}

@@ -79,12 +79,12 @@ func TestAJoinTokenExpires(t *testing.T) {
 func TestTheAPINeedsAToken(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		for _, token := range []string{"", "drv_wrong"} {
-			if _, err := rig.As[api.Status](r.Context(), r, rig.Caller{Token: token}, http.MethodGet, "/v1/status", nil); api.StatusOf(err) != http.StatusUnauthorized {
+			if _, err := r.As[api.Status](r.Context(), rig.Caller{Token: token}, http.MethodGet, "/v1/status", nil); api.StatusOf(err) != http.StatusUnauthorized {
 				r.Errorf("with the token %q: got %v, want 401", token, err)
 			}
 		}
 		type document struct{ Paths map[string]struct{} }
-		if spec, err := rig.As[document](r.Context(), r, rig.Caller{}, http.MethodGet, "/openapi.json", nil); err != nil || len(spec.Paths) == 0 {
+		if spec, err := r.As[document](r.Context(), rig.Caller{}, http.MethodGet, "/openapi.json", nil); err != nil || len(spec.Paths) == 0 {
 			r.Errorf("the OpenAPI document has %d paths: %v", len(spec.Paths), err)
 		}
 	})

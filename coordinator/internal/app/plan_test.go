@@ -16,7 +16,7 @@ func TestADryRunCountsWhatRunsAndBuysNothing(t *testing.T) {
 		r.Deploy("web", 1, "1500m")
 		r.AwaitRunning(1)
 		dryRun := func(objects ...json.RawMessage) string {
-			plan := rig.Must[api.Plan](r, http.MethodPost, "/v1/plan", api.PlanRequest{Objects: objects})
+			plan := r.MustCall[api.Plan](http.MethodPost, "/v1/plan", api.PlanRequest{Objects: objects})
 			return fmt.Sprintf("%d new, %d existing, %d unplaced in %s", len(plan.Machines), len(plan.Existing), len(plan.Unplaced), plan.Currency)
 		}
 		three := json.RawMessage(`{"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": "web"}, "spec": {"replicas": 3,
@@ -29,11 +29,11 @@ func TestADryRunCountsWhatRunsAndBuysNothing(t *testing.T) {
 		if got := dryRun(three, limited); got != "1 new, 1 existing, 1 unplaced in EUR" {
 			t.Error(got)
 		}
-		fleet := rig.Must[api.Fleet](r, http.MethodGet, "/v1/fleets/"+string(rig.FleetName), nil)
+		fleet := r.MustCall[api.Fleet](http.MethodGet, "/v1/fleets/"+string(rig.FleetName), nil)
 		if len(r.Machines()) != 1 || *fleet.Spec.Limits.Machines != api.DefaultMachineLimit {
 			t.Errorf("the dry run changed something: %s", r.Summary())
 		}
-		if offers := rig.Must[[]api.Offer](r, http.MethodGet, "/v1/offers", nil); len(offers) != 1 || offers[0].InstanceType != "cx23" {
+		if offers := r.MustCall[[]api.Offer](http.MethodGet, "/v1/offers", nil); len(offers) != 1 || offers[0].InstanceType != "cx23" {
 			t.Errorf("offers = %v", offers)
 		}
 	})

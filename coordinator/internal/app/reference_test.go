@@ -28,7 +28,7 @@ func TestTheAPIReferenceIsCurrent(t *testing.T) {
 		}
 	}
 	var spec document
-	rig.Run(t, func(r *rig.Rig) { spec = rig.Must[document](r, http.MethodGet, "/openapi.json", nil) })
+	rig.Run(t, func(r *rig.Rig) { spec = r.MustCall[document](http.MethodGet, "/openapi.json", nil) })
 	var text strings.Builder
 	text.WriteString(referenceHead)
 	for _, path := range slices.Sorted(maps.Keys(spec.Paths)) {

@@ -32,7 +32,7 @@ func send(r *rig.Rig, method, path string, body []byte) *httptest.ResponseRecord
 func take(r *rig.Rig) []byte { return send(r, http.MethodGet, "/v1/backup", nil).Body.Bytes() }
 
 func strays(r *rig.Rig) []api.Stray {
-	return rig.Must[[]api.Stray](r, http.MethodGet, "/v1/strays", nil)
+	return r.MustCall[[]api.Stray](http.MethodGet, "/v1/strays", nil)
 }
 
 func adopt(r *rig.Rig, list ...api.Stray) error {
@@ -40,7 +40,7 @@ func adopt(r *rig.Rig, list ...api.Stray) error {
 	for _, stray := range list {
 		adoption.IDs = append(adoption.IDs, stray.ID)
 	}
-	_, err := rig.Call[[]api.Stray](r, http.MethodPost, "/v1/strays/adopt", adoption)
+	_, err := r.Call[[]api.Stray](http.MethodPost, "/v1/strays/adopt", adoption)
 	return err
 }
 
@@ -69,10 +69,10 @@ func TestMachinesMadeSinceTheBackupAreAdoptedNotDeleted(t *testing.T) {
 			r.Fatalf("adopting the silent one too: %v", err)
 		}
 		r.Must(adopt(r, found[1:]...))
-		rig.Must[api.Stray](r, http.MethodDelete, "/v1/strays/"+string(found[0].ID), nil)
+		r.MustCall[api.Stray](http.MethodDelete, "/v1/strays/"+string(found[0].ID), nil)
 		r.Pass(time.Minute)
 		for _, was := range before {
-			m := rig.Must[api.Machine](r, http.MethodGet, "/v1/machines/"+string(was.Name), nil)
+			m := r.MustCall[api.Machine](http.MethodGet, "/v1/machines/"+string(was.Name), nil)
 			if m.Phase != api.Ready || !m.Live.AgentConnected || m.ID != was.ID || m.Server.ID != was.Server.ID || m.OverlayIP != was.OverlayIP ||
 				m.PodCIDR != was.PodCIDR || m.HourlyCost != was.HourlyCost || m.Enrolment.WireGuardKey != was.Enrolment.WireGuardKey {
 				r.Errorf("machine is %+v\nwant %+v", m, was)
@@ -81,7 +81,7 @@ func TestMachinesMadeSinceTheBackupAreAdoptedNotDeleted(t *testing.T) {
 		if len(strays(r)) != 0 || len(r.Cloud.Servers()) != 3 || len(r.Cluster.Evictions()) != 0 {
 			r.Fatalf("want three machines and no pod disturbed:\n%s", r.Summary())
 		}
-		rig.Must[api.Fleet](r, http.MethodDelete, "/v1/fleets/pool", nil)
+		r.MustCall[api.Fleet](http.MethodDelete, "/v1/fleets/pool", nil)
 		r.Until(10*time.Minute, "the adopted machines to go like any other", func() bool { return len(r.Cloud.Servers()) == 0 })
 	})
 }
@@ -93,13 +93,13 @@ func TestAMachineSuspendedSinceTheBackupKeepsItsDisk(t *testing.T) {
 		r.AwaitRunning(1)
 		file, path := take(r), "/v1/machines/"+string(r.Machines()[0].Name)
 		r.Scale("web", 0)
-		rig.Must[api.Machine](r, http.MethodPost, path+"/suspend", nil)
+		r.MustCall[api.Machine](http.MethodPost, path+"/suspend", nil)
 		r.Until(10*time.Minute, "the suspension", func() bool { return len(r.Machines(api.Suspended)) == 1 })
 		r.Restore(file)
 		if r.Pass(30 * time.Minute); len(r.Machines(api.Suspended)) != 1 || len(r.Cloud.Snapshots()) != 1 || len(r.Cloud.Servers()) != 0 {
 			r.Fatalf("want it suspended, with its snapshot:\n%s", r.Summary())
 		}
-		rig.Must[api.Machine](r, http.MethodPost, path+"/resume", nil)
+		r.MustCall[api.Machine](http.MethodPost, path+"/resume", nil)
 		r.Until(10*time.Minute, "it to be Ready", func() bool { return len(r.Machines(api.Ready)) == 1 })
 	})
 }
@@ -115,7 +115,7 @@ func TestAStrayKeepsItsAddressAndWaitsForItsFleet(t *testing.T) {
 		if err := adopt(r, strays(r)...); err == nil || !strings.Contains(err.Error(), "apply Fleet pool first") {
 			r.Fatalf("adopting without the Fleet: %v", err)
 		}
-		invitation := rig.Must[api.Invitation](r, http.MethodPost, "/v1/tokens", api.JoinTokenSpec{Name: "own"})
+		invitation := r.MustCall[api.Invitation](http.MethodPost, "/v1/tokens", api.JoinTokenSpec{Name: "own"})
 		_, err := r.Enrol(rig.NewEnrolRequest(invitation.Token))
 		r.Must(err)
 		r.ApplyFleet()
@@ -129,10 +129,10 @@ func TestAStrayKeepsItsAddressAndWaitsForItsFleet(t *testing.T) {
 func TestARunningClusterGetsItsFleetsBackAndLosesNothingNewer(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		r.ApplyFleet(func(spec *api.FleetSpec) { spec.Description = "then" })
-		revoked := rig.Must[api.IssuedToken](r, http.MethodPost, "/v1/access-tokens", api.AccessTokenSpec{Name: "ann"})
+		revoked := r.MustCall[api.IssuedToken](http.MethodPost, "/v1/access-tokens", api.AccessTokenSpec{Name: "ann"})
 		file := take(r)
 		r.ApplyFleet(func(spec *api.FleetSpec) { spec.Description = "now" })
-		rig.Must[api.AccessToken](r, http.MethodDelete, "/v1/access-tokens/ann", nil)
+		r.MustCall[api.AccessToken](http.MethodDelete, "/v1/access-tokens/ann", nil)
 		r.Deploy("web", 1, "1")
 		r.AwaitRunning(1)
 		for _, step := range [][2]string{{"/v1/restore?dryRun=true", "now"}, {"/v1/restore", "then"}} {
@@ -146,7 +146,7 @@ func TestARunningClusterGetsItsFleetsBackAndLosesNothingNewer(t *testing.T) {
 		if r.Pass(3 * orphans.Grace); r.Running() != 1 || r.Cloud.Stats().Created != 1 || len(r.Machines(api.Ready)) != 1 {
 			r.Errorf("the newer machine was disturbed:\n%s", r.Summary())
 		}
-		if _, err := rig.As[api.Status](r.Context(), r, rig.Caller{Token: revoked.Token}, http.MethodGet, "/v1/status", nil); err == nil {
+		if _, err := r.As[api.Status](r.Context(), rig.Caller{Token: revoked.Token}, http.MethodGet, "/v1/status", nil); err == nil {
 			r.Error("a revoked token came back")
 		}
 	})
@@ -183,7 +183,7 @@ func TestNoSecretIsInTheRecordsABackupALogLineOrAReply(t *testing.T) {
 		r.Deploy("web", 1, "1")
 		r.AwaitRunning(1)
 		wrong := api.AccountRequest{Account: api.Account{Provider: api.Hetzner, Endpoint: "https://hetzner.invalid/v1"}, Credentials: api.Credentials{Token: strings.Repeat("w", 64)}}
-		_, refusal := rig.Call[api.Account](r, http.MethodPut, "/v1/accounts/wrong", wrong)
+		_, refusal := r.Call[api.Account](http.MethodPut, "/v1/accounts/wrong", wrong)
 		var stored, replies bytes.Buffer
 		r.Must(r.Store.State().Encode(&stored))
 		var document struct {

@@ -20,7 +20,6 @@ import (
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/lab/emulator"
 	"drover.dev/drover/lab/emulator/hetzner"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 )
@@ -28,7 +27,7 @@ import (
 func examine(r *rig.Rig, coordinatorAt string, err error) []api.Finding {
 	r.App().Doctor.Connect = func(context.Context, string) (netip.Addr, error) { return netip.MustParseAddr(coordinatorAt), err }
 	r.Pass(5 * time.Second)
-	return rig.Must[[]api.Finding](r, http.MethodPost, "/v1/doctor", nil)
+	return r.MustCall[[]api.Finding](http.MethodPost, "/v1/doctor", nil)
 }
 
 func want(r *rig.Rig, findings []api.Finding, check string, level api.Level, words string) {
@@ -111,7 +110,7 @@ func TestATrialsMachineIsAlwaysDeleted(t *testing.T) {
 		check, words string
 		level        api.Level
 	}{
-		"when it is stopped": {nil, func(r *rig.Rig) { rig.Must[api.Trial](r, http.MethodDelete, "/v1/doctor/trial", nil) }, "join", "stopped", api.Warned},
+		"when it is stopped": {nil, func(r *rig.Rig) { r.MustCall[api.Trial](http.MethodDelete, "/v1/doctor/trial", nil) }, "join", "stopped", api.Warned},
 		"when it never boots": {
 			func(r *rig.Rig) { r.Cloud.Inject(func(f *emulator.Faults) { f.NoBoot = true }) }, func(*rig.Rig) {}, "join", "machine", api.Broken,
 		},
@@ -122,7 +121,7 @@ func TestATrialsMachineIsAlwaysDeleted(t *testing.T) {
 		}, "pod", "did not run", api.Broken},
 		"when a test fails": {nil, func(r *rig.Rig) {
 			r.Pass(time.Minute)
-			fakekube.Edit(r.Cluster, "drover-doctor", string(r.Machines()[0].Name), func(pod *corev1.Pod) {
+			r.Cluster.Edit("drover-doctor", string(r.Machines()[0].Name), func(pod *corev1.Pod) {
 				pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: "services\negress\n"}}}}
 			})
 		}, "dns", "cannot resolve", api.Broken},
@@ -133,18 +132,18 @@ func TestATrialsMachineIsAlwaysDeleted(t *testing.T) {
 					tc.before(r)
 				}
 				r.Pass(5 * time.Second)
-				trial := rig.Must[api.Trial](r, http.MethodPost, "/v1/doctor/trial", request)
-				if _, err := rig.Call[api.Trial](r, http.MethodPost, "/v1/doctor/trial", request); api.StatusOf(err) != http.StatusConflict {
+				trial := r.MustCall[api.Trial](http.MethodPost, "/v1/doctor/trial", request)
+				if _, err := r.Call[api.Trial](http.MethodPost, "/v1/doctor/trial", request); api.StatusOf(err) != http.StatusConflict {
 					t.Errorf("a second trial at once: %v", err)
 				}
 				r.Pass(time.Second)
 				tc.then(r)
 				r.Until(time.Hour, "the end", func() bool {
-					trial, _ = rig.Call[api.Trial](r, http.MethodGet, "/v1/doctor/trial", nil)
+					trial, _ = r.Call[api.Trial](http.MethodGet, "/v1/doctor/trial", nil)
 					return trial.Done
 				})
 				want(r, trial.Findings, tc.check, tc.level, tc.words)
-				if servers, machines := r.Cloud.Servers(), rig.Must[[]api.Machine](r, http.MethodGet, "/v1/machines?all=true", nil); len(servers) != 0 || len(machines) != 1 {
+				if servers, machines := r.Cloud.Servers(), r.MustCall[[]api.Machine](http.MethodGet, "/v1/machines?all=true", nil); len(servers) != 0 || len(machines) != 1 {
 					t.Errorf("%d servers are left, and %d machines were bought", len(servers), len(machines))
 				}
 			})
@@ -157,10 +156,10 @@ func TestATrialBuysNothingThatWasNotAgreed(t *testing.T) {
 		r.ApplyFleet()
 		r.Pass(5 * time.Second)
 		dearer, noPort, noFleet := request, request, request
-		dearer.MaxHourlyCost = rig.Must[api.TrialOffer](r, http.MethodGet, "/v1/doctor/offer", nil).Offer.HourlyCost / 2
+		dearer.MaxHourlyCost = r.MustCall[api.TrialOffer](http.MethodGet, "/v1/doctor/offer", nil).Offer.HourlyCost / 2
 		noPort.Egress, noFleet.Fleet = "example.com", "other"
 		for _, bad := range []api.TrialRequest{dearer, noPort, noFleet} {
-			_, err := rig.Call[api.Trial](r, http.MethodPost, "/v1/doctor/trial", bad)
+			_, err := r.Call[api.Trial](http.MethodPost, "/v1/doctor/trial", bad)
 			if _, refused := errors.AsType[*api.Error](err); !refused || len(r.Machines()) > 0 {
 				t.Errorf("%+v: got %v", bad, err)
 			}

@@ -14,7 +14,7 @@ import (
 
 func told(r *rig.Rig, subject string) []api.Notification {
 	r.Helper()
-	return slices.DeleteFunc(rig.Must[[]api.Notification](r, http.MethodGet, "/v1/notifications?unread=true", nil),
+	return slices.DeleteFunc(r.MustCall[[]api.Notification](http.MethodGet, "/v1/notifications?unread=true", nil),
 		func(n api.Notification) bool { return !strings.Contains(n.Subject, subject) })
 }
 
@@ -80,12 +80,12 @@ func TestAnEndedFleetsMachinesResumeOnceItIsExtended(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		endedFleet(r)
 		resume := "/v1/machines/" + string(r.Machines()[0].Name) + "/resume"
-		if _, err := rig.Call[api.Machine](r, http.MethodPost, resume, nil); api.StatusOf(err) != http.StatusConflict {
+		if _, err := r.Call[api.Machine](http.MethodPost, resume, nil); api.StatusOf(err) != http.StatusConflict {
 			r.Errorf("resuming gave %v, want a refusal", err)
 		}
 		r.ApplyFleet(rig.FixedCount(2), ending(time.Now().AddDate(1, 0, 0)))
 		away(r, 26*time.Hour)
-		rig.Must[api.Machine](r, http.MethodPost, resume, nil)
+		r.MustCall[api.Machine](http.MethodPost, resume, nil)
 		r.Until(5*time.Minute, "the resumption", func() bool { return len(r.Machines(api.Ready)) == 1 })
 		if status := r.FleetStatus(); status.Machines != 1 || status.Suspended != 1 {
 			r.Errorf("status = %+v", status)
@@ -110,13 +110,13 @@ func TestDeletingAFleetSaysWhatIsLostAndNeedsConsentForLocalData(t *testing.T) {
 		endedFleet(r)
 		r.ClaimDisk(r.Machines()[0].Name)
 		r.Pass(time.Second)
-		if loss := rig.Must[api.FleetLoss](r, http.MethodGet, "/v1/fleets/pool/loss", nil); len(loss.Suspended) != 2 || len(loss.LocalVolumes) != 1 {
+		if loss := r.MustCall[api.FleetLoss](http.MethodGet, "/v1/fleets/pool/loss", nil); len(loss.Suspended) != 2 || len(loss.LocalVolumes) != 1 {
 			r.Errorf("loss = %+v", loss)
 		}
-		if _, err := rig.Call[api.Fleet](r, http.MethodDelete, "/v1/fleets/pool", nil); api.StatusOf(err) != http.StatusConflict || len(r.Machines(api.Suspended)) != 2 {
+		if _, err := r.Call[api.Fleet](http.MethodDelete, "/v1/fleets/pool", nil); api.StatusOf(err) != http.StatusConflict || len(r.Machines(api.Suspended)) != 2 {
 			r.Fatalf("without consent, got %v:\n%s", err, r.Summary())
 		}
-		rig.Must[api.Fleet](r, http.MethodDelete, "/v1/fleets/pool?deleteLocalData=true", nil)
+		r.MustCall[api.Fleet](http.MethodDelete, "/v1/fleets/pool?deleteLocalData=true", nil)
 		r.Until(time.Minute, "the Fleet to go", func() bool { return len(r.Status().Fleets)+len(r.Machines()) == 0 })
 	})
 }
@@ -130,7 +130,7 @@ func TestFailedMachinesAreReportedOnce(t *testing.T) {
 		if len(got) != 1 || got[0].Severity != api.SeverityFailure || len(r.Machines(api.Failed)) < 4 {
 			r.Fatalf("got %+v:\n%s", got, r.Summary())
 		}
-		rig.Must[[]api.Notification](r, http.MethodPost, "/v1/notifications/read", api.MarkRead{IDs: []api.NotificationID{got[0].ID}})
+		r.MustCall[[]api.Notification](http.MethodPost, "/v1/notifications/read", api.MarkRead{IDs: []api.NotificationID{got[0].ID}})
 		if left := told(r, "failed"); len(left) > 0 {
 			r.Errorf("still unread: %+v", left)
 		}

@@ -13,15 +13,15 @@ import (
 
 func TestQuestionsReachAnAgentByItsPollAndThenByItsAnswers(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
-		self, err := r.Enrol(rig.NewEnrolRequest(rig.Must[api.Invitation](r, http.MethodPost, "/v1/tokens", api.JoinTokenSpec{}).Token))
+		self, err := r.Enrol(rig.NewEnrolRequest(r.MustCall[api.Invitation](http.MethodPost, "/v1/tokens", api.JoinTokenSpec{}).Token))
 		r.Must(err)
-		top := func() api.Reading { return rig.Must[[]api.Reading](r, http.MethodGet, "/v1/top", nil)[0] }
+		top := func() api.Reading { return r.MustCall[[]api.Reading](http.MethodGet, "/v1/top", nil)[0] }
 		if got := top(); !strings.Contains(got.Unavailable, "not connected") {
 			t.Errorf("before its first poll: %+v", got)
 		}
 		poll := func(since agentapi.Cursor) agentapi.Update {
 			for {
-				update, err := rig.As[agentapi.Update](r.Context(), r, self, http.MethodGet, since.Path(), nil)
+				update, err := r.As[agentapi.Update](r.Context(), self, http.MethodGet, since.Path(), nil)
 				if r.Must(err); since.Desired == "" || update.Question.ID != 0 {
 					return update
 				}
@@ -29,7 +29,7 @@ func TestQuestionsReachAnAgentByItsPollAndThenByItsAnswers(t *testing.T) {
 			}
 		}
 		answer := func(q agentapi.Question) agentapi.Question {
-			next, err := rig.As[agentapi.Question](r.Context(), r, self, http.MethodPost, agentapi.PathQuestions, agentapi.Answer{ID: q.ID, Latest: map[api.PodName]api.Figures{"": {}}})
+			next, err := r.As[agentapi.Question](r.Context(), self, http.MethodPost, agentapi.PathQuestions, agentapi.Answer{ID: q.ID, Latest: map[api.PodName]api.Figures{"": {}}})
 			r.Must(err)
 			return next
 		}

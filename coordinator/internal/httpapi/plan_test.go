@@ -23,10 +23,10 @@ func TestAViewersPlanAsksNoRegistry(t *testing.T) {
 		"containers": [{"image": "registry.invalid/arm", "resources": {"requests": {"cpu": "1"}}}]}}`)
 	rig.Run(t, func(r *rig.Rig) {
 		r.ApplyFleet()
-		viewer := rig.Must[api.IssuedToken](r, http.MethodPost, "/v1/access-tokens", api.AccessTokenSpec{Name: "viewer"}).Token
+		viewer := r.MustCall[api.IssuedToken](http.MethodPost, "/v1/access-tokens", api.AccessTokenSpec{Name: "viewer"}).Token
 		planAs := func(token string) api.Plan {
 			calls.Store(0)
-			plan, err := rig.As[api.Plan](r.Context(), r, rig.Caller{Token: token}, http.MethodPost, "/v1/plan", api.PlanRequest{Objects: []json.RawMessage{pod}})
+			plan, err := r.As[api.Plan](r.Context(), rig.Caller{Token: token}, http.MethodPost, "/v1/plan", api.PlanRequest{Objects: []json.RawMessage{pod}})
 			r.Must(err)
 			r.Pass(time.Minute)
 			return plan

@@ -13,7 +13,6 @@ import (
 	"drover.dev/drover/coordinator/internal/notify"
 	"drover.dev/drover/coordinator/internal/rig"
 	"drover.dev/drover/lab/emulator"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 )
 
@@ -25,7 +24,7 @@ func awaitTargets(r *rig.Rig, count int) {
 }
 
 func podsOn(r *rig.Rig, name api.MachineName) int {
-	return len(slices.DeleteFunc(fakekube.All[corev1.Pod](r.Cluster), func(p *corev1.Pod) bool { return p.Spec.NodeName != string(name) || p.DeletionTimestamp != nil }))
+	return len(slices.DeleteFunc(r.Cluster.All[corev1.Pod](), func(p *corev1.Pod) bool { return p.Spec.NodeName != string(name) || p.DeletionTimestamp != nil }))
 }
 
 func TestAMachineJoinsWhenReadyAndLeavesBeforeItsFirstEviction(t *testing.T) {
@@ -42,7 +41,7 @@ func TestAMachineJoinsWhenReadyAndLeavesBeforeItsFirstEviction(t *testing.T) {
 		awaitTargets(r, 1)
 		r.AwaitRunning(1)
 		m := r.Machines()[0]
-		rig.Must[api.Machine](r, http.MethodDelete, "/v1/machines/"+string(m.Name), nil)
+		r.MustCall[api.Machine](http.MethodDelete, "/v1/machines/"+string(m.Name), nil)
 		awaitTargets(r, 0)
 		if r.Pass(ingress.SettleTime - time.Second); podsOn(r, m.Name) != 1 {
 			r.Error("the pod was evicted before the load balancer had let go")
@@ -58,7 +57,7 @@ func TestTheLastOldMachineStaysUntilItsReplacementHasWarmedUp(t *testing.T) {
 		r.AwaitRunning(1)
 		awaitTargets(r, 1)
 		old := r.Machines()[0].Name
-		rig.Must[api.Update](r, http.MethodPost, "/v1/fleets/pool/update", api.UpdateRequest{Image: "ubuntu-22.04"})
+		r.MustCall[api.Update](http.MethodPost, "/v1/fleets/pool/update", api.UpdateRequest{Image: "ubuntu-22.04"})
 		awaitTargets(r, 2)
 		if r.Pass(fleet.Spec.Ingress.WarmUpTime() - 5*time.Second); len(r.Cloud.Targets()) != 2 || podsOn(r, old) != 1 {
 			r.Fatalf("the old machine stopped serving while the new one was warming up:\n%s", r.Summary())
@@ -86,7 +85,7 @@ func TestAnEditOfTheFleetReachesRunningMachinesAcrossACrash(t *testing.T) {
 		r.Pass(time.Minute)
 		// The coordinator dies right after the commit that takes both away.
 		died := r.CrashAfter(3)
-		_, _ = rig.Call[api.Fleet](r, http.MethodPut, "/v1/fleets/pool", rig.NewFleet(rig.OnlySmall))
+		_, _ = r.Call[api.Fleet](http.MethodPut, "/v1/fleets/pool", rig.NewFleet(rig.OnlySmall))
 		r.Until(time.Minute, "the crash", r.Down)
 		died()
 		r.Crash()
@@ -107,11 +106,11 @@ func TestADrainedMachineStaysOutUntilItIsUncordoned(t *testing.T) {
 		r.Deploy("web", 1, "1")
 		awaitTargets(r, 1)
 		path := "/v1/machines/" + string(r.Machines()[0].Name)
-		rig.Must[api.Machine](r, http.MethodPost, path+"/drain", struct{}{})
+		r.MustCall[api.Machine](http.MethodPost, path+"/drain", struct{}{})
 		if r.Pass(5 * time.Minute); len(r.Cloud.Targets()) != 0 || !r.Machines()[0].Held {
 			r.Fatalf("a drained machine still gets traffic:\n%s", r.Summary())
 		}
-		rig.Must[api.Machine](r, http.MethodPost, path+"/uncordon", struct{}{})
+		r.MustCall[api.Machine](http.MethodPost, path+"/uncordon", struct{}{})
 		awaitTargets(r, 1)
 	})
 }
@@ -152,7 +151,7 @@ func TestBadIngressIsRefused(t *testing.T) {
 			"ingress.warmUp":          {WarmUp: new(api.Duration(time.Hour))},
 			`no load balancer "lost"`: {LoadBalancers: []string{"lost"}},
 		} {
-			_, err := rig.Call[api.Fleet](r, http.MethodPut, "/v1/fleets/pool", rig.NewFleet(func(s *api.FleetSpec) { s.Ingress = in }))
+			_, err := r.Call[api.Fleet](http.MethodPut, "/v1/fleets/pool", rig.NewFleet(func(s *api.FleetSpec) { s.Ingress = in }))
 			if !api.Permanent(err) || !strings.Contains(err.Error(), want) {
 				r.Errorf("%+v gave %v, want a refusal with %q", in, err, want)
 			}
@@ -167,13 +166,13 @@ func TestANodeThatLeavesItsAddressesToUsGetsItsPublicOne(t *testing.T) {
 		r.AwaitRunning(1)
 		m := r.Machines()[0]
 		internal := corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: m.OverlayIP.String()}
-		fakekube.Edit(r.Cluster, "", string(m.Name), func(node *corev1.Node) {
+		r.Cluster.Edit("", string(m.Name), func(node *corev1.Node) {
 			node.Annotations = map[string]string{ingress.ProvidedNodeIP: internal.Address}
 			node.Spec.Taints = []corev1.Taint{{Key: ingress.UninitializedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule}}
 			node.Status.Addresses = []corev1.NodeAddress{internal}
 		})
 		r.Pass(time.Second)
-		node := fakekube.All[corev1.Node](r.Cluster)[0]
+		node := r.Cluster.All[corev1.Node]()[0]
 		want := []corev1.NodeAddress{internal, {Type: corev1.NodeExternalIP, Address: m.Server.PublicIP.String()}}
 		if !slices.Equal(node.Status.Addresses, want) || len(node.Spec.Taints) > 0 {
 			r.Errorf("the Node has %v and %v, want %v and no taint", node.Status.Addresses, node.Spec.Taints, want)

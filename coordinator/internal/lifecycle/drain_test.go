@@ -13,7 +13,6 @@ import (
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rig"
 	"drover.dev/drover/coordinator/internal/store"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/drain"
 )
@@ -31,12 +30,12 @@ func saveMoney(r *rig.Rig, m *api.Machine) {
 }
 
 func remove(r *rig.Rig, name api.MachineName, query string) error {
-	_, err := rig.Call[api.Machine](r, http.MethodDelete, "/v1/machines/"+string(name)+query, nil)
+	_, err := r.Call[api.Machine](http.MethodDelete, "/v1/machines/"+string(name)+query, nil)
 	return err
 }
 
 func editNode(r *rig.Rig, name api.MachineName, edit func(*corev1.Node)) {
-	fakekube.Edit(r.Cluster, "", string(name), edit)
+	r.Cluster.Edit("", string(name), edit)
 }
 
 func restart(r *rig.Rig) {

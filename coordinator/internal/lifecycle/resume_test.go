@@ -30,8 +30,8 @@ func TestAMachineResumesAfterItsCertificateHasBecomeUseless(t *testing.T) {
 	for name, resumeAt := range map[string]func(r *rig.Rig, expiry time.Time) time.Time{
 		"it has expired": func(_ *rig.Rig, expiry time.Time) time.Time { return expiry.Add(day) },
 		"its authority is retired by day 80": func(r *rig.Rig, _ time.Time) time.Time {
-			rig.Must[api.Authority](r, http.MethodPost, "/v1/ca/rotation", nil)
-			rig.Must[api.Authority](r, http.MethodDelete, "/v1/ca/rotation", nil)
+			r.MustCall[api.Authority](http.MethodPost, "/v1/ca/rotation", nil)
+			r.MustCall[api.Authority](http.MethodDelete, "/v1/ca/rotation", nil)
 			return time.Now().Add(80 * day)
 		},
 	} {

@@ -17,7 +17,6 @@ import (
 	"drover.dev/drover/coordinator/internal/peer"
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/api"
-	"drover.dev/drover/pkg/transport"
 	"drover.dev/drover/pkg/version"
 	"drover.dev/drover/pkg/wake"
 )
@@ -86,7 +85,7 @@ func (g *Group) greet(ctx context.Context) (store.Revision, error) {
 	if len(addresses) == 0 {
 		return 0, errors.New("the leader has not called: check that it can reach this member at " + g.Address)
 	}
-	return transport.Call[store.Revision](ctx, g.Link.Client(addresses...), http.MethodPost, pathGreet, own)
+	return g.Link.Client(addresses...).Call[store.Revision](ctx, http.MethodPost, pathGreet, own)
 }
 
 // CatchUp waits until this member has every write that was acknowledged before the call.

@@ -43,7 +43,7 @@ func (g *Group) Handler() http.Handler {
 	handle(mux, pathGreet, g.hear)
 	handle(mux, PathAdmit, g.admit)
 	handle(mux, PathAdmin, func(ctx context.Context, ttl api.Duration) (client.Config, error) {
-		return store.Decide(ctx, g.Store, func(tx *store.Tx) (client.Config, error) { return NewAdmin(tx, ttl, time.Now()) })
+		return g.Store.Decide(ctx, func(tx *store.Tx) (client.Config, error) { return NewAdmin(tx, ttl, time.Now()) })
 	})
 	leader := g.ToLeader(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

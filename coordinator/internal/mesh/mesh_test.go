@@ -24,7 +24,7 @@ import (
 func join(r *rig.Rig, name api.MachineName, claims ...string) rig.Caller {
 	r.Helper()
 	r.Pass(time.Second)
-	request := rig.NewEnrolRequest(rig.Must[api.Invitation](r, http.MethodPost, "/v1/tokens", api.JoinTokenSpec{Name: name}).Token)
+	request := rig.NewEnrolRequest(r.MustCall[api.Invitation](http.MethodPost, "/v1/tokens", api.JoinTokenSpec{Name: name}).Token)
 	for _, claim := range claims {
 		request.Hardware.Addresses = append(request.Hardware.Addresses, netip.MustParseAddr(claim))
 	}
@@ -36,7 +36,7 @@ func join(r *rig.Rig, name api.MachineName, claims ...string) rig.Caller {
 
 func poll(r *rig.Rig, self rig.Caller, since uint64) agentapi.Update {
 	r.Helper()
-	update, err := rig.As[agentapi.Update](r.Context(), r, self, http.MethodGet, fmt.Sprintf("%s?peers=%d", agentapi.PathDesired, since), nil)
+	update, err := r.As[agentapi.Update](r.Context(), self, http.MethodGet, fmt.Sprintf("%s?peers=%d", agentapi.PathDesired, since), nil)
 	r.Must(err)
 	return update
 }
@@ -63,14 +63,14 @@ func TestAnAgentCannotClaimAnAddressOrAnEndpoint(t *testing.T) {
 		paths := []api.Path{
 			{To: "honest", State: api.Direct, Endpoint: netip.MustParseAddrPort("203.0.113.9:1")}, {To: "\x1b[2J", State: api.Down}, {To: "honest", State: "fine"},
 		}
-		_, err := rig.As[struct{}](r.Context(), r, liar, http.MethodPost, agentapi.PathReport, agentapi.Report{OverlayReport: agentapi.OverlayReport{Paths: paths}})
+		_, err := r.As[struct{}](r.Context(), liar, http.MethodPost, agentapi.PathReport, agentapi.Report{OverlayReport: agentapi.OverlayReport{Paths: paths}})
 		r.Must(err)
 		r.Pass(time.Second)
 		if !reflect.DeepEqual(r.App().Mesh.Peer("honest"), theirs) || r.Store.State().Revision() != revision {
 			t.Error("a report has changed a peer, or has gone into Raft")
 		}
 		poll(r, liar, 0)
-		if shown := rig.Must[api.MachineNetwork](r, http.MethodGet, "/v1/network/liar", nil).Paths; !slices.Equal(shown, paths[:1]) {
+		if shown := r.MustCall[api.MachineNetwork](http.MethodGet, "/v1/network/liar", nil).Paths; !slices.Equal(shown, paths[:1]) {
 			t.Errorf("its paths are shown as %+v", shown)
 		}
 	})
@@ -100,7 +100,7 @@ func TestRelaysAreFewAndPassOnWhenOneGoes(t *testing.T) {
 			join(r, name, "192.0.2.1")
 		}
 		relays := func() (names []api.MachineName) {
-			for _, n := range rig.Must[[]api.MachineNetwork](r, http.MethodGet, "/v1/network", nil) {
+			for _, n := range r.MustCall[[]api.MachineNetwork](http.MethodGet, "/v1/network", nil) {
 				if n.Relay {
 					names = append(names, n.Name)
 				}
@@ -111,7 +111,7 @@ func TestRelaysAreFewAndPassOnWhenOneGoes(t *testing.T) {
 			t.Errorf("relays = %v, want the two oldest public machines", got)
 		}
 		cursor := poll(r, watcher, 0).Cursor.Peers
-		rig.Must[api.Machine](r, http.MethodDelete, "/v1/machines/c", nil)
+		r.MustCall[api.Machine](http.MethodDelete, "/v1/machines/c", nil)
 		r.Pass(time.Millisecond)
 		changes := poll(r, watcher, cursor).Peers
 		if changes.Reset || !slices.Equal(changes.Removed, []api.MachineName{"c"}) || len(changes.Changed) != 1 || !changes.Changed[0].Relay {
@@ -139,7 +139,7 @@ func TestAKeyIsReplacedOnlyWhenDueAndNeverByAnothers(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		self, other := join(r, "self"), join(r, "other")
 		offer := func(key api.WireGuardKey) int {
-			_, err := rig.As[struct{}](r.Context(), r, self, http.MethodPost, agentapi.PathWireGuardKey, agentapi.NextKey{Key: key})
+			_, err := r.As[struct{}](r.Context(), self, http.MethodPost, agentapi.PathWireGuardKey, agentapi.NextKey{Key: key})
 			return api.StatusOf(err)
 		}
 		next := rig.NewEnrolRequest("").WireGuardKey
@@ -147,10 +147,10 @@ func TestAKeyIsReplacedOnlyWhenDueAndNeverByAnothers(t *testing.T) {
 		if offer(next) != http.StatusForbidden || poll(r, self, 0).Desired.RotateKey {
 			t.Error("a new key is taken or asked for before it is due")
 		}
-		if left := time.Until(rig.Must[api.MachineNetwork](r, http.MethodGet, "/v1/network/self", nil).KeyExpires); left.Round(time.Hour) != 90*24*time.Hour {
+		if left := time.Until(r.MustCall[api.MachineNetwork](http.MethodGet, "/v1/network/self", nil).KeyExpires); left.Round(time.Hour) != 90*24*time.Hour {
 			t.Errorf("the key lasts %s", left)
 		}
-		rig.Must[api.MachineNetwork](r, http.MethodPost, "/v1/network/self/rotate-key", nil)
+		r.MustCall[api.MachineNetwork](http.MethodPost, "/v1/network/self/rotate-key", nil)
 		if !poll(r, self, 0).Desired.RotateKey {
 			t.Error("the agent is not asked for a key")
 		}
@@ -171,7 +171,7 @@ func TestTheOperatorNamesAnEndpoint(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		join(r, "office", "192.168.0.2")
 		set := func(text string) (api.MachineNetwork, error) {
-			return rig.Call[api.MachineNetwork](r, http.MethodPut, "/v1/network/office/endpoint", api.EndpointChoice{Endpoint: text})
+			return r.Call[api.MachineNetwork](http.MethodPut, "/v1/network/office/endpoint", api.EndpointChoice{Endpoint: text})
 		}
 		for _, bad := range []string{"203.0.113.7", "203.0.113.7:0", "example.com:1", "127.0.0.1:1", "169.254.0.9:80", r.App().Mesh.Peer("office").OverlayIP.String() + ":1"} {
 			if _, err := set(bad); api.StatusOf(err) != http.StatusUnprocessableEntity {

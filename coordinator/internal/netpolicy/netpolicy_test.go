@@ -12,12 +12,11 @@ import (
 
 	"drover.dev/drover/coordinator/internal/netpolicy"
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/agentapi"
 )
 
 func warnedOf(r *rig.Rig, why string) (kinds []string) {
-	for _, e := range fakekube.All[corev1.Event](r.Cluster) {
+	for _, e := range r.Cluster.All[corev1.Event]() {
 		if e.Reason == netpolicy.Reason && strings.Contains(e.Message, "NetworkPolicy is not enforced") && strings.Contains(e.Message, why) {
 			kinds = append(kinds, e.InvolvedObject.Kind)
 		}
@@ -45,7 +44,7 @@ func TestAPolicyIsEnforcedOrSaidNotToBe(t *testing.T) {
 						report.Policy = tc.state
 					}
 				}
-				labelled := func() bool { return fakekube.All[corev1.Node](r.Cluster)[0].Labels[netpolicy.Label] != "" }
+				labelled := func() bool { return r.Cluster.All[corev1.Node]()[0].Labels[netpolicy.Label] != "" }
 				r.ApplyFleet()
 				r.Deploy("web", 1, "1")
 				r.AwaitRunning(1)

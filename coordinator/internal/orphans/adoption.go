@@ -50,7 +50,7 @@ func (s *Sweeper) adopt(ctx context.Context, ids []api.MachineID) ([]api.Stray, 
 	if err != nil {
 		return nil, err
 	}
-	return store.Decide(ctx, s.Store, func(tx *store.Tx) ([]api.Stray, error) {
+	return s.Store.Decide(ctx, func(tx *store.Tx) ([]api.Stray, error) {
 		adopted := []api.Stray{}
 		for _, id := range ids {
 			st := all[id]
@@ -111,7 +111,7 @@ func (s *Sweeper) discard(ctx context.Context, id api.MachineID) (api.Stray, err
 			return api.Stray{}, err
 		}
 	}
-	return store.Decide(ctx, s.Store, func(tx *store.Tx) (api.Stray, error) {
+	return s.Store.Decide(ctx, func(tx *store.Tx) (api.Stray, error) {
 		settle(tx, id)
 		return st.describe(tx.State), nil
 	})

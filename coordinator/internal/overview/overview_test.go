@@ -16,7 +16,7 @@ func TestTheOverviewFollowsCostAndCapacity(t *testing.T) {
 		r.Deploy("web", 2, "1500m")
 		r.AwaitRunning(2)
 		r.Pass(20 * time.Minute)
-		overview := rig.Must[api.Overview](r, http.MethodGet, "/v1/overview?period=7d", nil)
+		overview := r.MustCall[api.Overview](http.MethodGet, "/v1/overview?period=7d", nil)
 		if overview.Requested.CPU != 3000 || overview.Allocatable.CPU != 3800 || len(overview.Decisions) != 2 {
 			r.Errorf("with two machines: %+v", overview)
 		}
@@ -28,14 +28,14 @@ func TestTheOverviewFollowsCostAndCapacity(t *testing.T) {
 			r.Error("a steady cost was written again")
 		}
 		var costs []float64
-		for _, point := range rig.Must[api.Overview](r, http.MethodGet, "/v1/overview?period=2h", nil).Costs {
+		for _, point := range r.MustCall[api.Overview](http.MethodGet, "/v1/overview?period=2h", nil).Costs {
 			costs = append(costs, point.ByProvider[api.Hetzner].Float())
 		}
 		if want := []float64{0.02, 0.01, 0.01}; !slices.Equal(costs, want) {
 			r.Errorf("costs = %v, want %v", costs, want)
 		}
 		for _, period := range []string{"90d", "soon"} {
-			if _, err := rig.Call[api.Overview](r, http.MethodGet, "/v1/overview?period="+period, nil); api.StatusOf(err) != http.StatusUnprocessableEntity {
+			if _, err := r.Call[api.Overview](http.MethodGet, "/v1/overview?period="+period, nil); api.StatusOf(err) != http.StatusUnprocessableEntity {
 				r.Errorf("the period %s: %v", period, err)
 			}
 		}

@@ -19,7 +19,6 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"drover.dev/drover/lab/backend"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/certs"
@@ -98,7 +97,7 @@ func readiness(ready bool) []corev1.NodeCondition {
 
 // SetReady changes a Node's Ready condition.
 func (a *Agents) SetReady(name api.MachineName, ready bool) {
-	fakekube.Edit(a.rig.Cluster, "", string(name), func(node *corev1.Node) { node.Status.Conditions = readiness(ready) })
+	a.rig.Cluster.Edit("", string(name), func(node *corev1.Node) { node.Status.Conditions = readiness(ready) })
 }
 
 // Tell has a machine's agent change its report and send it.
@@ -125,7 +124,7 @@ func NewEnrolRequest(token string) agentapi.EnrolRequest {
 
 // Enrol sends an enrolment, and returns the machine as a Caller.
 func (r *Rig) Enrol(request agentapi.EnrolRequest) (Caller, error) {
-	enrolled, err := As[agentapi.Enrolled](r.ctx, r, Caller{}, http.MethodPost, agentapi.PathEnrol, request)
+	enrolled, err := r.As[agentapi.Enrolled](r.ctx, Caller{}, http.MethodPost, agentapi.PathEnrol, request)
 	if err != nil {
 		return Caller{}, err
 	}
@@ -167,7 +166,7 @@ func (a *agent) tell(ctx context.Context, edit func(*agentapi.Report)) {
 	edit(&a.report)
 	report := a.report
 	a.reporting.Unlock()
-	_, _ = As[struct{}](ctx, a.rig, a.self, http.MethodPost, agentapi.PathReport, report) // sent again with the next Desired
+	_, _ = a.rig.As[struct{}](ctx, a.self, http.MethodPost, agentapi.PathReport, report) // sent again with the next Desired
 }
 
 func (a *agent) follow(ctx context.Context) {
@@ -175,7 +174,7 @@ func (a *agent) follow(ctx context.Context) {
 	stopDrain := func() {}
 	defer func() { stopDrain() }()
 	for ctx.Err() == nil {
-		update, err := As[agentapi.Update](ctx, a.rig, a.self, http.MethodGet, cursor.Path(), nil)
+		update, err := a.rig.As[agentapi.Update](ctx, a.self, http.MethodGet, cursor.Path(), nil)
 		if cursor = update.Cursor; api.Permanent(err) || err != nil && !wake.Sleep(ctx, 2*time.Second) {
 			return
 		}
@@ -190,7 +189,7 @@ func (a *agent) follow(ctx context.Context) {
 		}
 		if version := d.Kubelet.Software[agentapi.ComponentKubelet]; version != a.version && !a.NoUpgrades.Load() {
 			a.version = version
-			fakekube.Edit(a.rig.Cluster, "", string(d.Name), func(node *corev1.Node) { node.Status.NodeInfo.KubeletVersion = "v" + version })
+			a.rig.Cluster.Edit("", string(d.Name), func(node *corev1.Node) { node.Status.NodeInfo.KubeletVersion = "v" + version })
 		}
 		stopDrain()
 		a.tell(ctx, func(r *agentapi.Report) {

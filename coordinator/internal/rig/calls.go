@@ -39,7 +39,7 @@ func (r *Rig) Serve(request *http.Request) (*httptest.ResponseRecorder, error) {
 }
 
 // As sends a request with in as its JSON body, unless that is nil. A refusal is an *api.Error.
-func As[Out any](ctx context.Context, r *Rig, caller Caller, method, path string, in any) (out Out, err error) {
+func (r *Rig) As[Out any](ctx context.Context, caller Caller, method, path string, in any) (out Out, err error) {
 	var body []byte
 	if in != nil {
 		if body, err = json.Marshal(in); err != nil {
@@ -70,14 +70,14 @@ func As[Out any](ctx context.Context, r *Rig, caller Caller, method, path string
 }
 
 // Call sends a request as the administrator.
-func Call[Out any](r *Rig, method, path string, in any) (Out, error) {
-	return As[Out](r.ctx, r, Caller{Token: r.Token}, method, path, in)
+func (r *Rig) Call[Out any](method, path string, in any) (Out, error) {
+	return r.As[Out](r.ctx, Caller{Token: r.Token}, method, path, in)
 }
 
-// Must is Call, failing the test on an error.
-func Must[Out any](r *Rig, method, path string, in any) Out {
+// MustCall is Call, failing the test on an error.
+func (r *Rig) MustCall[Out any](method, path string, in any) Out {
 	r.Helper()
-	out, err := Call[Out](r, method, path, in)
+	out, err := r.Call[Out](method, path, in)
 	r.Must(err)
 	return out
 }

@@ -41,12 +41,12 @@ func (r *Rig) WrapDriver(wrap func(cloud.Driver) cloud.Driver) {
 // Describe asks the API for a machine.
 func (r *Rig) Describe(name api.MachineName) api.Machine {
 	r.Helper()
-	return Must[api.Machine](r, http.MethodGet, "/v1/machines/"+string(name), nil)
+	return r.MustCall[api.Machine](http.MethodGet, "/v1/machines/"+string(name), nil)
 }
 
 // Order sends an operator's order for a machine, such as "drain".
 func (r *Rig) Order(name api.MachineName, order string) error {
-	_, err := Call[api.Machine](r, http.MethodPost, fmt.Sprintf("/v1/machines/%s/%s", name, order), nil)
+	_, err := r.Call[api.Machine](http.MethodPost, fmt.Sprintf("/v1/machines/%s/%s", name, order), nil)
 	return err
 }
 
@@ -86,7 +86,7 @@ func (r *Rig) ClaimDisk(name api.MachineName) {
 // Told returns the subjects and messages of the notifications of one severity.
 func (r *Rig) Told(severity api.Severity) (texts []string) {
 	r.Helper()
-	for _, n := range Must[[]api.Notification](r, http.MethodGet, "/v1/notifications", nil) {
+	for _, n := range r.MustCall[[]api.Notification](http.MethodGet, "/v1/notifications", nil) {
 		if n.Severity == severity {
 			texts = append(texts, n.Subject+": "+n.Message)
 		}

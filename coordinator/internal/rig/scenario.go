@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/coordinator/internal/records"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 )
 
@@ -41,7 +40,7 @@ func QuickScaleDown(spec *api.FleetSpec) {
 // ApplyFleet applies NewFleet.
 func (r *Rig) ApplyFleet(edits ...func(*api.FleetSpec)) api.Fleet {
 	r.Helper()
-	return Must[api.Fleet](r, http.MethodPut, "/v1/fleets/"+string(FleetName), NewFleet(edits...))
+	return r.MustCall[api.Fleet](http.MethodPut, "/v1/fleets/"+string(FleetName), NewFleet(edits...))
 }
 
 // Deploy creates or replaces a ReplicaSet in the default namespace. Its pods have the label app=name, and name amd64
@@ -64,12 +63,12 @@ func (r *Rig) Deploy(name string, replicas int32, cpu string, edits ...func(*cor
 
 // Scale changes how many pods a Deploy has.
 func (r *Rig) Scale(name string, replicas int32) {
-	fakekube.Edit(r.Cluster, metav1.NamespaceDefault, name, func(set *appsv1.ReplicaSet) { set.Spec.Replicas = &replicas })
+	r.Cluster.Edit(metav1.NamespaceDefault, name, func(set *appsv1.ReplicaSet) { set.Spec.Replicas = &replicas })
 }
 
 // Running counts the pods that have a node.
 func (r *Rig) Running() int {
-	return len(slices.DeleteFunc(fakekube.All[corev1.Pod](r.Cluster), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }))
+	return len(slices.DeleteFunc(r.Cluster.All[corev1.Pod](), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }))
 }
 
 // AwaitRunning lets time go by until exactly so many pods have a node.
@@ -88,7 +87,7 @@ func (r *Rig) Machines(phases ...api.Phase) []*api.Machine {
 // Status asks the API for the status.
 func (r *Rig) Status() api.Status {
 	r.Helper()
-	return Must[api.Status](r, http.MethodGet, "/v1/status", nil)
+	return r.MustCall[api.Status](http.MethodGet, "/v1/status", nil)
 }
 
 // Summary describes the machines, servers and pods, for a failed test.
@@ -100,7 +99,7 @@ func (r *Rig) Summary() string {
 	for _, s := range r.Cloud.Servers() {
 		fmt.Fprintf(&text, "server %d %s\n", s.ID, s.Name)
 	}
-	for _, pod := range fakekube.All[corev1.Pod](r.Cluster) {
+	for _, pod := range r.Cluster.All[corev1.Pod]() {
 		fmt.Fprintf(&text, "pod %s on %q\n", pod.Name, pod.Spec.NodeName)
 	}
 	return text.String()
@@ -115,7 +114,7 @@ func FixedCount(machines int) func(*api.FleetSpec) {
 func (r *Rig) AwaitSize(machines int) {
 	r.Helper()
 	r.Until(20*time.Minute, fmt.Sprintf("%d machines", machines), func() bool {
-		nodes := fakekube.All[corev1.Node](r.Cluster)
+		nodes := r.Cluster.All[corev1.Node]()
 		return len(r.Machines()) == machines && len(r.Machines(api.Ready)) == machines && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
 			return slices.Contains(node.Spec.Taints, api.StartupTaint)
 		})
@@ -125,5 +124,5 @@ func (r *Rig) AwaitSize(machines int) {
 // FleetStatus asks the API for the status of the Fleet of NewFleet.
 func (r *Rig) FleetStatus() api.FleetStatus {
 	r.Helper()
-	return Must[api.Fleet](r, http.MethodGet, "/v1/fleets/"+string(FleetName), nil).Status
+	return r.MustCall[api.Fleet](http.MethodGet, "/v1/fleets/"+string(FleetName), nil).Status
 }

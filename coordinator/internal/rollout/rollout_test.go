@@ -26,15 +26,15 @@ const (
 func onOlder(spec *api.FleetSpec) { spec.KubernetesVersion = older }
 
 func start(r *rig.Rig, version string) error {
-	_, err := rig.Call[api.Update](r, http.MethodPost, path, api.UpdateRequest{KubernetesVersion: version})
+	_, err := r.Call[api.Update](http.MethodPost, path, api.UpdateRequest{KubernetesVersion: version})
 	return err
 }
 
 func order(r *rig.Rig, o api.UpdateOrder) {
-	rig.Must[api.Update](r, http.MethodPost, path+"/"+string(o), nil)
+	r.MustCall[api.Update](http.MethodPost, path+"/"+string(o), nil)
 }
 
-func status(r *rig.Rig) api.Update { return rig.Must[api.Update](r, http.MethodGet, path, nil) }
+func status(r *rig.Rig) api.Update { return r.MustCall[api.Update](http.MethodGet, path, nil) }
 
 func await(r *rig.Rig, state api.UpdateState) api.Update {
 	r.Helper()
@@ -93,7 +93,7 @@ func TestAnUpdateWhoseMachinesNeverJoinHaltsAfterThreeTries(t *testing.T) {
 		if len(r.Machines(api.Failed)) != 3 || len(r.Cluster.Evictions()) > 0 || !strings.Contains(u.Message, "it reached Provisioned") {
 			r.Fatalf("want three failures, no eviction and the last stage named, got %q:\n%s", u.Message, r.Summary())
 		}
-		if state := rig.Must[api.Fleet](r, http.MethodGet, "/v1/fleets/pool", nil).Status.State; state != api.FleetFailed {
+		if state := r.MustCall[api.Fleet](http.MethodGet, "/v1/fleets/pool", nil).Status.State; state != api.FleetFailed {
 			r.Errorf("the Fleet is %s", state)
 		}
 		r.Cloud.Inject(func(f *emulator.Faults) { f.NoBoot = false })
@@ -104,7 +104,7 @@ func TestAnUpdateWhoseMachinesNeverJoinHaltsAfterThreeTries(t *testing.T) {
 }
 
 func fleetSpec(r *rig.Rig) api.FleetSpec {
-	return rig.Must[api.Fleet](r, http.MethodGet, "/v1/fleets/pool", nil).Spec
+	return r.MustCall[api.Fleet](http.MethodGet, "/v1/fleets/pool", nil).Spec
 }
 
 func onOtherImage(r *rig.Rig) int {
@@ -115,7 +115,7 @@ func TestAHaltedUpdateBuysWhatWorkedBefore(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		r.Busy(2, onOlder, func(spec *api.FleetSpec) { spec.JoinTimeout = new(api.Duration(time.Minute)) })
 		r.Cloud.Inject(func(f *emulator.Faults) { f.NoBoot = true })
-		rig.Must[api.Update](r, http.MethodPost, path, api.UpdateRequest{KubernetesVersion: newer, Image: otherImage})
+		r.MustCall[api.Update](http.MethodPost, path, api.UpdateRequest{KubernetesVersion: newer, Image: otherImage})
 		await(r, api.UpdateHalted)
 		r.Cloud.Inject(func(f *emulator.Faults) { f.NoBoot = false })
 		r.Scale("web", 3)
@@ -134,11 +134,11 @@ func TestAHaltedUpdateBuysWhatWorkedBefore(t *testing.T) {
 func TestAnUpdateRollsOutAnImageThatTheCloudKnows(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		r.Busy(2, onOlder)
-		_, err := rig.Call[api.Update](r, http.MethodPost, path, api.UpdateRequest{Image: "misspelt"})
+		_, err := r.Call[api.Update](http.MethodPost, path, api.UpdateRequest{Image: "misspelt"})
 		if !api.Permanent(err) || !strings.Contains(err.Error(), "misspelt") || fleetSpec(r).Template.Image != "" {
 			r.Fatalf("want an unknown image refused, got %v", err)
 		}
-		rig.Must[api.Update](r, http.MethodPost, path, api.UpdateRequest{Image: otherImage})
+		r.MustCall[api.Update](http.MethodPost, path, api.UpdateRequest{Image: otherImage})
 		await(r, api.UpdateDone)
 		if wantAllOn(r, older, 2); onOtherImage(r) != 2 || fleetSpec(r).Template.Image != otherImage || r.Running() != 2 {
 			r.Errorf("want the Fleet and both machines on the image:\n%s", r.Summary())
@@ -149,7 +149,7 @@ func TestAnUpdateRollsOutAnImageThatTheCloudKnows(t *testing.T) {
 func TestACancelledUpdateLeavesTheMachinesAsTheyAre(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		r.Busy(3)
-		rig.Must[api.Update](r, http.MethodPost, path, api.UpdateRequest{Image: otherImage})
+		r.MustCall[api.Update](http.MethodPost, path, api.UpdateRequest{Image: otherImage})
 		r.Until(10*time.Minute, "the second new machine to boot", func() bool { return r.Cloud.Stats().Created == 5 })
 		order(r, api.CancelUpdate)
 		order(r, api.CancelUpdate)
@@ -157,7 +157,7 @@ func TestACancelledUpdateLeavesTheMachinesAsTheyAre(t *testing.T) {
 		if wantAllOn(r, newer, 3); onOtherImage(r) != 1 || r.Running() != 3 || r.FleetStatus().State != api.FleetRunning {
 			r.Fatalf("want one machine updated, and the one that was booting gone:\n%s", r.Summary())
 		}
-		if _, err := rig.Call[api.Update](r, http.MethodPost, path+"/resume", nil); api.StatusOf(err) != http.StatusConflict {
+		if _, err := r.Call[api.Update](http.MethodPost, path+"/resume", nil); api.StatusOf(err) != http.StatusConflict {
 			r.Errorf("resuming it: %v", err)
 		}
 		// The Fleet can be edited again.
@@ -216,7 +216,7 @@ func TestAnUpdateNamesTheBudgetThatBlocksItAndRefusesConflictingEdits(t *testing
 		if r.Pass(time.Minute); !strings.Contains(status(r).Message, "default/keep") || r.Cloud.Stats().Created != 1 {
 			r.Fatalf("want nothing bought and the budget named: %+v", status(r))
 		}
-		_, editErr := rig.Call[api.Fleet](r, http.MethodPut, "/v1/fleets/pool", rig.NewFleet(rig.OnlySmall, onOlder))
+		_, editErr := r.Call[api.Fleet](http.MethodPut, "/v1/fleets/pool", rig.NewFleet(rig.OnlySmall, onOlder))
 		if startErr := start(r, "1.34.1"); api.StatusOf(editErr) != http.StatusConflict || api.StatusOf(startErr) != http.StatusConflict {
 			r.Errorf("want both refused: %v; %v", editErr, startErr)
 		}
@@ -241,7 +241,7 @@ func TestAnUpdateThatCouldNotFinishIsRefused(t *testing.T) {
 			}
 		}
 		tooNew := rig.NewFleet(func(spec *api.FleetSpec) { spec.KubernetesVersion = "1.35.0" })
-		if _, err := rig.Call[api.Fleet](r, http.MethodPut, "/v1/fleets/pool", tooNew); !api.Permanent(err) {
+		if _, err := r.Call[api.Fleet](http.MethodPut, "/v1/fleets/pool", tooNew); !api.Permanent(err) {
 			r.Errorf("applying a version ahead of the control plane: %v", err)
 		}
 		if got := fleetSpec(r).KubernetesVersion; got != older {
@@ -319,12 +319,12 @@ func TestSelfManagedMachinesAreUpgradedOneAtATimeAndNoFleetFollows(t *testing.T)
 			r.Must(err)
 		}
 		r.Pass(time.Minute)
-		rig.Must[api.Update](r, http.MethodPost, path, api.UpdateRequest{KubernetesVersion: older})
+		r.MustCall[api.Update](http.MethodPost, path, api.UpdateRequest{KubernetesVersion: older})
 		r.Until(time.Minute, "the update", func() bool {
 			if len(r.Machines(api.Ready)) == 0 {
 				r.Fatal("both were out of service together")
 			}
-			return rig.Must[api.Update](r, http.MethodGet, path, nil).State == api.UpdateDone
+			return r.MustCall[api.Update](http.MethodGet, path, nil).State == api.UpdateDone
 		})
 		r.Pass(time.Second)
 		for _, name := range []api.MachineName{"attic", "cellar"} {

@@ -64,7 +64,7 @@ func TestACampaignDoesNotWaitForMachinesThatHaveGone(t *testing.T) {
 		r.Scale("web", 1)
 		for _, m := range r.Machines(api.Ready) {
 			if m.InstanceType == "cx53" {
-				rig.Must[api.Machine](r, http.MethodDelete, "/v1/machines/"+string(m.Name), nil)
+				r.MustCall[api.Machine](http.MethodDelete, "/v1/machines/"+string(m.Name), nil)
 			}
 		}
 		if r.Pass(10 * time.Second); strings.Contains(why(r, r.Machines()[0]).Reason, "on their way") {

@@ -9,13 +9,12 @@ import (
 
 	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/agentapi"
 	"drover.dev/drover/pkg/api"
 )
 
 func fenced(r *rig.Rig) int {
-	return len(slices.DeleteFunc(fakekube.All[corev1.Node](r.Cluster), func(n *corev1.Node) bool { return !kube.HasTaint(n, api.FenceTaint) }))
+	return len(slices.DeleteFunc(r.Cluster.All[corev1.Node](), func(n *corev1.Node) bool { return !kube.HasTaint(n, api.FenceTaint) }))
 }
 
 // duringADrain runs a test while one of two machines is being emptied onto the other, by an agent that never gets to it.
@@ -74,7 +73,7 @@ func TestAFenceThatWasLeftIsTakenDown(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		grow(r, 1, "cx33")
 		r.Crash()
-		fakekube.Edit(r.Cluster, "", string(r.Machines()[0].Name), func(node *corev1.Node) { node.Spec.Taints = append(node.Spec.Taints, api.FenceTaint) })
+		r.Cluster.Edit("", string(r.Machines()[0].Name), func(node *corev1.Node) { node.Spec.Taints = append(node.Spec.Taints, api.FenceTaint) })
 		r.Start()
 		r.Until(10*time.Second, "the fence to go", func() bool { return fenced(r) == 0 })
 	})

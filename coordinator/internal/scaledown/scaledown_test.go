@@ -13,7 +13,6 @@ import (
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rig"
 	"drover.dev/drover/coordinator/internal/store"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 )
 
@@ -32,7 +31,7 @@ func grow(r *rig.Rig, machines int, t api.InstanceType) {
 
 func why(r *rig.Rig, m *api.Machine) api.MachineVerdict {
 	r.Helper()
-	return rig.Must[api.MachineVerdict](r, http.MethodGet, "/v1/machines/"+string(m.Name)+"/why", nil)
+	return r.MustCall[api.MachineVerdict](http.MethodGet, "/v1/machines/"+string(m.Name)+"/why", nil)
 }
 
 func wantKept(r *rig.Rig, machines int, because string) {
@@ -161,7 +160,7 @@ func TestNoPodIsEvictedOntoAMachineThatGoesNext(t *testing.T) {
 		r.Deploy("web", 30, "1900m")
 		r.AwaitRunning(30)
 		before := map[string]bool{}
-		for _, pod := range fakekube.All[corev1.Pod](r.Cluster) {
+		for _, pod := range r.Cluster.All[corev1.Pod]() {
 			before["default/"+pod.Name] = true
 		}
 		r.ApplyFleet(rig.QuickScaleDown, func(s *api.FleetSpec) { s.Limits.Machines = new(50) })
@@ -172,7 +171,7 @@ func TestNoPodIsEvictedOntoAMachineThatGoesNext(t *testing.T) {
 		if cost := r.Status().HourlyCost.Float(); cost > 0.31 || r.Running() != 30 {
 			r.Errorf("the bill went from 0.55 to %v, want 0.31 or less:\n%s", cost, r.Summary())
 		}
-		for _, node := range fakekube.All[corev1.Node](r.Cluster) {
+		for _, node := range r.Cluster.All[corev1.Node]() {
 			if len(node.Spec.Taints) > 0 {
 				r.Errorf("%s is left with %v", node.Name, node.Spec.Taints)
 			}
@@ -184,9 +183,9 @@ func TestAFenceThatALeaderLeftBehindIsLifted(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		grow(r, 1, "cx23")
 		r.Crash()
-		fakekube.Edit(r.Cluster, "", string(r.Machines()[0].Name), func(node *corev1.Node) { node.Spec.Taints = []corev1.Taint{api.FenceTaint} })
+		r.Cluster.Edit("", string(r.Machines()[0].Name), func(node *corev1.Node) { node.Spec.Taints = []corev1.Taint{api.FenceTaint} })
 		r.Start()
-		r.Until(5*time.Second, "the taint to go", func() bool { return len(fakekube.All[corev1.Node](r.Cluster)[0].Spec.Taints) == 0 })
+		r.Until(5*time.Second, "the taint to go", func() bool { return len(r.Cluster.All[corev1.Node]()[0].Spec.Taints) == 0 })
 	})
 }
 
@@ -225,7 +224,7 @@ func TestAProtectedPodThatArrivesAtTheLastSecondCallsTheRemovalOff(t *testing.T)
 			Spec:       corev1.PodSpec{NodeName: string(name)},
 		})
 		wantKept(r, 1, "default/job is annotated "+api.AnnotationDoNotDisrupt)
-		if node := fakekube.All[corev1.Node](r.Cluster)[0]; node.Spec.Unschedulable || len(node.Spec.Taints) > 0 || r.Machines()[0].CalledOff == nil {
+		if node := r.Cluster.All[corev1.Node]()[0]; node.Spec.Unschedulable || len(node.Spec.Taints) > 0 || r.Machines()[0].CalledOff == nil {
 			r.Errorf("want the removal called off and the node open, got %+v", node.Spec)
 		}
 	})
@@ -261,7 +260,7 @@ func TestWhatKeepsAMachine(t *testing.T) {
 	for because, arrange := range map[string]func(*rig.Rig){
 		"no controller":               func(r *rig.Rig) { pod(r, nil) },
 		"local PersistentVolume data": func(r *rig.Rig) { r.ClaimDisk(r.Machines()[0].Name) },
-		"is paused":                   func(r *rig.Rig) { rig.Must[api.Fleet](r, http.MethodPost, "/v1/fleets/pool/pause", nil) },
+		"is paused":                   func(r *rig.Rig) { r.MustCall[api.Fleet](http.MethodPost, "/v1/fleets/pool/pause", nil) },
 		"Kubernetes API":              func(r *rig.Rig) { r.Cluster.SetDown(true) },
 		"minimum of 1":                func(r *rig.Rig) { r.ApplyFleet(rig.QuickScaleDown, func(s *api.FleetSpec) { s.Size.Min = new(1) }) },
 		"budget of Fleet pool is 0": func(r *rig.Rig) {
@@ -273,7 +272,7 @@ func TestWhatKeepsAMachine(t *testing.T) {
 			r.Protect("b", "web", 0)
 		},
 		"Node is annotated": func(r *rig.Rig) {
-			fakekube.Edit(r.Cluster, "", string(r.Machines()[0].Name), func(node *corev1.Node) {
+			r.Cluster.Edit("", string(r.Machines()[0].Name), func(node *corev1.Node) {
 				node.Annotations = map[string]string{api.AnnotationDoNotDisrupt: "true"}
 			})
 		},

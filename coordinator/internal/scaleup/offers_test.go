@@ -16,7 +16,6 @@ import (
 	"drover.dev/drover/coordinator/internal/app"
 	"drover.dev/drover/coordinator/internal/cloud"
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/lab/imagestest"
 	"drover.dev/drover/pkg/api"
 )
@@ -57,7 +56,7 @@ func TestALateGPUBuysOneMachineThatIsNotRemovedMeanwhile(t *testing.T) {
 				if open := len(nodes(r)[0].Spec.Taints) == 0; open != pluginShutOut {
 					r.Errorf("the node's taints are %v", nodes(r)[0].Spec.Taints)
 				}
-				fakekube.Edit(r.Cluster, "", nodes(r)[0].Name, func(n *corev1.Node) { n.Status.Allocatable[api.ResourceGPU] = resource.MustParse("1") })
+				r.Cluster.Edit("", nodes(r)[0].Name, func(n *corev1.Node) { n.Status.Allocatable[api.ResourceGPU] = resource.MustParse("1") })
 				r.AwaitRunning(1)
 				wantBought(r, "cx23")
 			}, sellGPUs)
@@ -177,7 +176,7 @@ func TestADaemonCountsAsAdmissionHasMadeItsPods(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		r.Cluster.Put(&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "logs"}})
 		r.Cluster.Put(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "control-plane"}})
-		owner := metav1.NewControllerRef(fakekube.All[appsv1.DaemonSet](r.Cluster)[0], appsv1.SchemeGroupVersion.WithKind("DaemonSet"))
+		owner := metav1.NewControllerRef(r.Cluster.All[appsv1.DaemonSet]()[0], appsv1.SchemeGroupVersion.WithKind("DaemonSet"))
 		r.Cluster.Put(&corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "logs-1", OwnerReferences: []metav1.OwnerReference{*owner}},
 			Spec: corev1.PodSpec{NodeName: "control-plane", Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{

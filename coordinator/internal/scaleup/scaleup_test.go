@@ -16,12 +16,11 @@ import (
 	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 )
 
-func pods(r *rig.Rig) []*corev1.Pod   { return fakekube.All[corev1.Pod](r.Cluster) }
-func nodes(r *rig.Rig) []*corev1.Node { return fakekube.All[corev1.Node](r.Cluster) }
+func pods(r *rig.Rig) []*corev1.Pod   { return r.Cluster.All[corev1.Pod]() }
+func nodes(r *rig.Rig) []*corev1.Node { return r.Cluster.All[corev1.Node]() }
 
 // wantBought checks the types of all machines ever bought.
 func wantBought(r *rig.Rig, want ...api.InstanceType) {
@@ -36,7 +35,7 @@ func wantBought(r *rig.Rig, want ...api.InstanceType) {
 }
 
 func events(r *rig.Rig, reason string) (messages []string) {
-	for _, e := range fakekube.All[corev1.Event](r.Cluster) {
+	for _, e := range r.Cluster.All[corev1.Event]() {
 		if e.Reason == reason && e.InvolvedObject.Kind == "Pod" {
 			messages = append(messages, e.Message)
 		}
@@ -46,7 +45,7 @@ func events(r *rig.Rig, reason string) (messages []string) {
 
 func why(r *rig.Rig, pod *corev1.Pod) api.PodExplanation {
 	r.Helper()
-	return rig.Must[api.PodExplanation](r, http.MethodGet, "/v1/why/pods/"+pod.Namespace+"/"+pod.Name, nil)
+	return r.MustCall[api.PodExplanation](http.MethodGet, "/v1/why/pods/"+pod.Namespace+"/"+pod.Name, nil)
 }
 
 func wantWhy(r *rig.Rig, pod *corev1.Pod, state api.PodState, words ...string) {
@@ -99,9 +98,9 @@ func TestATightPlanIsTheBillEvenAcrossARestart(t *testing.T) {
 
 func TestWithBindingOffEveryPodIsLeftToTheScheduler(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
-		settings := rig.Must[api.Settings](r, http.MethodGet, "/v1/settings", nil)
+		settings := r.MustCall[api.Settings](http.MethodGet, "/v1/settings", nil)
 		settings.Spec.Scheduling.Bind = new(false)
-		rig.Must[api.Settings](r, http.MethodPut, "/v1/settings", settings)
+		r.MustCall[api.Settings](http.MethodPut, "/v1/settings", settings)
 		deployTight(r)
 		r.AwaitRunning(10)
 		if bound := events(r, "Scheduled"); len(bound) > 0 {
@@ -130,10 +129,10 @@ func TestAPodWithRulesAboutOthersIsLeftToTheScheduler(t *testing.T) {
 // trickleIn plays a slow controller. The Deployment has to be told apart from its ReplicaSet, which the cluster scales at once.
 func trickleIn(r *rig.Rig, wanted, created int32) {
 	r.Deploy("web", 0, "1")
-	set := fakekube.All[appsv1.ReplicaSet](r.Cluster)[0]
+	set := r.Cluster.All[appsv1.ReplicaSet]()[0]
 	r.Cluster.Put(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: "web"}, Spec: appsv1.DeploymentSpec{Replicas: &wanted, Template: set.Spec.Template}})
-	owner := metav1.NewControllerRef(fakekube.All[appsv1.Deployment](r.Cluster)[0], appsv1.SchemeGroupVersion.WithKind("Deployment"))
-	fakekube.Edit(r.Cluster, set.Namespace, set.Name, func(set *appsv1.ReplicaSet) { set.OwnerReferences = []metav1.OwnerReference{*owner} })
+	owner := metav1.NewControllerRef(r.Cluster.All[appsv1.Deployment]()[0], appsv1.SchemeGroupVersion.WithKind("Deployment"))
+	r.Cluster.Edit(set.Namespace, set.Name, func(set *appsv1.ReplicaSet) { set.OwnerReferences = []metav1.OwnerReference{*owner} })
 	for i := range created {
 		r.Scale("web", i+1)
 		r.Pass(4 * time.Second)
@@ -225,7 +224,7 @@ func TestAFleetsStartupTaintBuysNothingMoreAndKeepsPodsOff(t *testing.T) {
 		r.Deploy("web", 1, "1")
 		r.Pass(5 * time.Minute)
 		wantWhy(r, pods(r)[0], api.PodPromised, "example.com/warming")
-		fakekube.Edit(r.Cluster, "", nodes(r)[0].Name, func(n *corev1.Node) {
+		r.Cluster.Edit("", nodes(r)[0].Name, func(n *corev1.Node) {
 			n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "example.com/warming" })
 		})
 		r.AwaitRunning(1)
@@ -247,7 +246,7 @@ func TestAnImpossiblePodSaysWhyAndHoldsUpNoOther(t *testing.T) {
 		if e.State != api.PodBlocked || offers != 9 || len(said) != 1 || !strings.HasPrefix(said[0], e.Message) {
 			r.Errorf("want all 9 offers accounted for, and one Event that says the same: %+v, %q", e, said)
 		}
-		if _, err := rig.Call[api.PodExplanation](r, http.MethodGet, "/v1/why/pods/default/absent", nil); api.StatusOf(err) != http.StatusNotFound {
+		if _, err := r.Call[api.PodExplanation](http.MethodGet, "/v1/why/pods/default/absent", nil); api.StatusOf(err) != http.StatusNotFound {
 			r.Errorf("for a pod that does not exist: %v", err)
 		}
 	})

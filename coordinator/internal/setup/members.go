@@ -19,7 +19,6 @@ import (
 	"drover.dev/drover/coordinator/internal/store"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/client"
-	"drover.dev/drover/pkg/transport"
 )
 
 // Join makes the data directory of a further member, which the leader fills once it runs.
@@ -35,7 +34,7 @@ func Join(ctx context.Context, o Options, key *seal.Key, member string) error {
 		}
 		defer func() { _ = link.Close() }()
 		application := members.Application{ID: o.Member, Address: o.Address, Format: store.FormatVersion}
-		welcome, err := transport.Call[members.Welcome](ctx, link.Client(address), http.MethodPost, members.PathAdmit, application)
+		welcome, err := link.Client(address).Call[members.Welcome](ctx, http.MethodPost, members.PathAdmit, application)
 		if err != nil && api.StatusOf(err) == 0 {
 			return fmt.Errorf("%w\nCheck that a member runs at %s, and that --seal-key is a copy of its seal.key", err, address)
 		}
@@ -65,7 +64,7 @@ func Restore(ctx context.Context, o Options, key *seal.Key, b backup.Backup) err
 			return err
 		}
 		return o.create(ctx, key, kubeconfig, b.State, func(s *store.Store) (client.Config, error) {
-			return store.Decide(ctx, s, func(tx *store.Tx) (client.Config, error) { return Resume(tx, o.Servers, time.Now()) })
+			return s.Decide(ctx, func(tx *store.Tx) (client.Config, error) { return Resume(tx, o.Servers, time.Now()) })
 		})
 	})
 }
@@ -122,5 +121,5 @@ func AdminConfig(ctx context.Context, dir config.Dir, ttl api.Duration) (client.
 	defer func() { _ = link.Close() }()
 	host, port, _ := net.SplitHostPort(cfg.Listen)
 	own := net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
-	return transport.Call[client.Config](ctx, link.Client(own), http.MethodPost, members.PathAdmin, ttl)
+	return link.Client(own).Call[client.Config](ctx, http.MethodPost, members.PathAdmin, ttl)
 }

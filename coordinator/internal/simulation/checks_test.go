@@ -14,7 +14,6 @@ import (
 	"drover.dev/drover/coordinator/internal/rig"
 	"drover.dev/drover/lab/backend"
 	"drover.dev/drover/lab/emulator"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 )
 
@@ -98,12 +97,12 @@ func (b watched) Destroy(ctx context.Context, name string) error {
 // serving counts the pods on each Ready node, and under "" all others.
 func (w *world) serving() map[string]int {
 	ready, pods := map[string]string{}, map[string]int{}
-	for _, node := range fakekube.All[corev1.Node](w.Cluster) {
+	for _, node := range w.Cluster.All[corev1.Node]() {
 		if kube.NodeReady(node) {
 			ready[node.Name] = node.Name
 		}
 	}
-	for _, pod := range fakekube.All[corev1.Pod](w.Cluster) {
+	for _, pod := range w.Cluster.All[corev1.Pod]() {
 		pods[ready[pod.Spec.NodeName]]++
 	}
 	return pods
@@ -121,10 +120,10 @@ func (w *world) describe() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "servers %v, pods %v", w.serverNames(), w.serving())
 	for _, m := range w.Machines() {
-		live, _ := rig.Call[api.Machine](w.Rig, http.MethodGet, "/v1/machines/"+string(m.Name), nil)
+		live, _ := w.Rig.Call[api.Machine](http.MethodGet, "/v1/machines/"+string(m.Name), nil)
 		fmt.Fprintf(&text, "\n    %s %s since %s, %+v, removal %+v, replacement %+v", m.Name, m.Phase, m.Since().Format(time.TimeOnly), live.Live, m.Removal, m.Replacement)
 	}
-	status, _ := rig.Call[api.Status](w.Rig, http.MethodGet, "/v1/status", nil)
+	status, _ := w.Rig.Call[api.Status](http.MethodGet, "/v1/status", nil)
 	fmt.Fprintf(&text, "\n    waiting %v, warnings %v", status.Waiting, status.Warnings)
 	return text.String()
 }
@@ -161,7 +160,7 @@ func (w *world) windUp() {
 	for _, m := range w.Machines() {
 		w.doom(m.Name)
 	}
-	rig.Must[api.Fleet](w.Rig, http.MethodDelete, "/v1/fleets/"+string(rig.FleetName), nil)
+	w.Rig.MustCall[api.Fleet](http.MethodDelete, "/v1/fleets/"+string(rig.FleetName), nil)
 	w.await(func() bool { return len(w.Machines())+len(w.cloud.Servers())+len(w.cloud.Snapshots()) == 0 })
 	if len(w.cloud.Servers()) > 0 {
 		w.violate(leakedServer, "%s", w.describe())

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"drover.dev/drover/coordinator/internal/rig"
 	"drover.dev/drover/lab/emulator"
 	"drover.dev/drover/pkg/api"
 )
@@ -50,7 +49,7 @@ func (w *world) order(n int) {
 	if verb != "resume" {
 		w.doom(m.Name)
 	}
-	_, err := rig.Call[api.Machine](w.Rig, method, path, nil)
+	_, err := w.Rig.Call[api.Machine](method, path, nil)
 	w.tell("%s %s, which is %s: %v", verb, m.Name, m.Phase, err)
 }
 

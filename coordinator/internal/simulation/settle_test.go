@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/planner"
 )
@@ -67,7 +66,7 @@ func halve(r *rig.Rig, seed uint64) (over float64, evictedTwice int) {
 	r.ApplyFleet(func(spec *api.FleetSpec) { spec.Limits.Machines, spec.ScaleDown.UsePaidTime = new(500), new(false) })
 	r.AwaitRunning(1000)
 	r.Pass(15 * time.Minute)
-	pods := fakekube.All[corev1.Pod](r.Cluster)
+	pods := r.Cluster.All[corev1.Pod]()
 	random.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
 	for gone := range slices.Chunk(pods[500:], 100) {
 		for _, pod := range gone {

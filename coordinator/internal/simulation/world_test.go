@@ -158,8 +158,8 @@ func (w *world) fleet(edits ...func(*api.FleetSpec)) api.Fleet {
 func (w *world) setUp() {
 	w.tell("%s, three members: %t, limit %d, budget %d", w.cloud.Provider, w.three, w.limit, w.budget)
 	account := w.cloud.Account("https://cloud.invalid", "http://metadata.invalid")
-	rig.Must[api.Account](w.Rig, http.MethodPut, "/v1/accounts/"+string(account.Name), account)
-	rig.Must[api.Fleet](w.Rig, http.MethodPut, "/v1/fleets/"+string(rig.FleetName), w.fleet())
+	w.Rig.MustCall[api.Account](http.MethodPut, "/v1/accounts/"+string(account.Name), account)
+	w.Rig.MustCall[api.Fleet](http.MethodPut, "/v1/fleets/"+string(rig.FleetName), w.fleet())
 	for name, cpu := range workloads {
 		w.Deploy(name, 2, cpu)
 	}

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 )
 
@@ -38,7 +37,7 @@ func TestAFixedCountIsKeptWhateverThePodsDo(t *testing.T) {
 		if r.Pass(5 * time.Minute); inHelsinki != 2 || len(r.Machines(api.Ready)) != 4 {
 			r.Errorf("want four idle machines kept, two in each zone:\n%s", r.Summary())
 		}
-		rig.Must[api.Machine](r, http.MethodDelete, "/v1/machines/"+string(r.Machines()[0].Name), nil)
+		r.MustCall[api.Machine](http.MethodDelete, "/v1/machines/"+string(r.Machines()[0].Name), nil)
 		r.AwaitSize(4)
 		r.Deploy("web", 5, "1500m")
 		wantWaiting(r, 4, "fixed count")
@@ -106,7 +105,7 @@ func TestNothingIsBoughtForPodsWhilePaused(t *testing.T) {
 	for _, path := range []string{"/v1/fleets/pool", "/v1"} {
 		rig.Run(t, func(r *rig.Rig) {
 			r.ApplyFleet()
-			rig.Must[any](r, http.MethodPost, path+"/pause", nil)
+			r.MustCall[any](http.MethodPost, path+"/pause", nil)
 			r.ApplyFleet(rig.OnlySmall)
 			r.Crash()
 			r.Start()
@@ -114,7 +113,7 @@ func TestNothingIsBoughtForPodsWhilePaused(t *testing.T) {
 			if wantWaiting(r, 0, "drover fleets resume"); !r.FleetStatus().Paused {
 				r.Error("the status does not say paused")
 			}
-			rig.Must[any](r, http.MethodPost, path+"/resume", nil)
+			r.MustCall[any](http.MethodPost, path+"/resume", nil)
 			r.AwaitRunning(1)
 		})
 	}
@@ -149,12 +148,12 @@ func TestLabelsAndTaintsReachRunningNodes(t *testing.T) {
 		apply(api.Marks{Labels: map[string]string{"team": "a", "old": "x"}, Taints: []api.Taint{{Key: "old", Effect: corev1.TaintEffectNoSchedule}}})
 		r.AwaitSize(1)
 		theirs := corev1.Taint{Key: "theirs", Effect: corev1.TaintEffectNoSchedule}
-		fakekube.Edit(r.Cluster, "", string(r.Machines()[0].Name), func(node *corev1.Node) {
+		r.Cluster.Edit("", string(r.Machines()[0].Name), func(node *corev1.Node) {
 			node.Labels["theirs"], node.Spec.Taints = "yes", append(node.Spec.Taints, theirs)
 		})
 		apply(api.Marks{Labels: map[string]string{"team": "b"}, Taints: []api.Taint{{Key: "new", Value: "v", Effect: corev1.TaintEffectNoSchedule}}})
 		r.Pass(time.Minute)
-		node := fakekube.All[corev1.Node](r.Cluster)[0]
+		node := r.Cluster.All[corev1.Node]()[0]
 		if _, stale := node.Labels["old"]; stale || node.Labels["team"] != "b" || node.Labels["theirs"] != "yes" {
 			r.Errorf("labels = %v", node.Labels)
 		}

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/coordinator/internal/rig"
-	"drover.dev/drover/lab/fakekube"
 	"drover.dev/drover/pkg/api"
 )
 
@@ -19,7 +18,7 @@ func loneReplica(r *rig.Rig) *corev1.Pod {
 	r.ApplyFleet(rig.FixedCount(1), func(s *api.FleetSpec) { s.InstanceTypes = []api.InstanceType{"cx53"} })
 	r.AwaitSize(1)
 	r.Deploy("web", 0, "500m")
-	fakekube.Edit(r.Cluster, "default", "web", func(set *appsv1.ReplicaSet) {
+	r.Cluster.Edit("default", "web", func(set *appsv1.ReplicaSet) {
 		set.Spec.Template.Annotations = map[string]string{api.AnnotationStartBeforeEvict: "true"}
 		set.Spec.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "abc"
 		set.Spec.Replicas, set.Spec.Selector.MatchLabels = new(int32(1)), set.Spec.Template.Labels
@@ -27,13 +26,13 @@ func loneReplica(r *rig.Rig) *corev1.Pod {
 	r.Protect("web", "web", 1)
 	r.AwaitRunning(1)
 	r.ApplyFleet(rig.QuickScaleDown)
-	return fakekube.All[corev1.Pod](r.Cluster)[0]
+	return r.Cluster.All[corev1.Pod]()[0]
 }
 
 // stall lets a move begin whose successor can run nowhere.
 func stall(r *rig.Rig) {
-	fakekube.Edit(r.Cluster, "default", "web", func(set *appsv1.ReplicaSet) { set.Spec.Template.Spec.NodeSelector["no"] = "where" })
-	r.Until(5*time.Minute, "a successor", func() bool { return len(fakekube.All[corev1.Pod](r.Cluster)) == 2 })
+	r.Cluster.Edit("default", "web", func(set *appsv1.ReplicaSet) { set.Spec.Template.Spec.NodeSelector["no"] = "where" })
+	r.Until(5*time.Minute, "a successor", func() bool { return len(r.Cluster.All[corev1.Pod]()) == 2 })
 }
 
 // S3.
@@ -42,7 +41,7 @@ func TestALoneReplicaMovesWithoutEverBeingDown(t *testing.T) {
 		first := loneReplica(r)
 		r.Until(5*time.Minute, "the large machine to go", func() bool { return len(r.Machines(api.Deleted)) == 1 })
 		// The budget would have refused an eviction that left no pod running.
-		pods := fakekube.All[corev1.Pod](r.Cluster)
+		pods := r.Cluster.All[corev1.Pod]()
 		if len(pods) != 1 || pods[0].Name == first.Name || r.Running() != 1 || !slices.Equal(r.Cluster.Evictions(), []string{"default/" + first.Name}) {
 			r.Errorf("want the first pod evicted and its successor running:\n%s", r.Summary())
 		}
@@ -56,7 +55,7 @@ func TestAPodWhoseSuccessorNeverComesGoesBackToItsReplicaSet(t *testing.T) {
 		r.Crash()
 		r.Start()
 		r.Pass(11 * time.Minute)
-		pods := fakekube.All[corev1.Pod](r.Cluster)
+		pods := r.Cluster.All[corev1.Pod]()
 		if len(pods) != 1 || pods[0].Name != first.Name || metav1.GetControllerOf(pods[0]) == nil || len(pods[0].Annotations) != 1 {
 			r.Errorf("want the first pod as it was, got %+v:\n%s", pods[0].ObjectMeta, r.Summary())
 		}
@@ -67,7 +66,7 @@ func TestAPodThatSteppedDownGoesWithItsDeployment(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		loneReplica(r)
 		stall(r)
-		r.Cluster.Delete(fakekube.All[appsv1.ReplicaSet](r.Cluster)[0])
+		r.Cluster.Delete(r.Cluster.All[appsv1.ReplicaSet]()[0])
 		r.Until(15*time.Second, "the pod to go", func() bool { return r.Running() == 0 })
 	})
 }

@@ -53,7 +53,7 @@ func (s *Store) Update(ctx context.Context, decide func(*Tx) error) error {
 }
 
 // Decide is Update for a decision that has a result.
-func Decide[T any](ctx context.Context, s *Store, decide func(*Tx) (T, error)) (result T, err error) {
+func (s *Store) Decide[T any](ctx context.Context, decide func(*Tx) (T, error)) (result T, err error) {
 	err = s.Update(ctx, func(tx *Tx) (err error) {
 		result, err = decide(tx)
 		return err

@@ -174,7 +174,7 @@ func TestRecreateWorksInAnyPhase(t *testing.T) {
 		api.Deleted: func(r *rig.Rig) api.MachineName {
 			name := r.Busy(1)[0].Name
 			r.Scale("web", 0)
-			return rig.Must[api.Machine](r, http.MethodDelete, "/v1/machines/"+string(name), nil).Name
+			return r.MustCall[api.Machine](http.MethodDelete, "/v1/machines/"+string(name), nil).Name
 		},
 	} {
 		t.Run(string(phase), func(t *testing.T) {

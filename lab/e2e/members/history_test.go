@@ -130,7 +130,7 @@ func (h *history) write(c *client.Client, key api.AccessTokenName, creating bool
 
 func (h *history) read(ctx context.Context, from *transport.Transport) {
 	called := h.now()
-	tokens, err := transport.Get[[]api.AccessToken](ctx, from, "/v1/access-tokens")
+	tokens, err := from.Get[[]api.AccessToken](ctx, "/v1/access-tokens")
 	if err != nil {
 		return
 	}
