@@ -6,6 +6,7 @@ NFPM := $(TOOLS)/nfpm-2.49.1/nfpm
 
 # One set of flags for every target, so that they share the build cache.
 export CGO_ENABLED := 0
+export CGO_CFLAGS := -O2 -Wno-deprecated-declarations
 export GOFLAGS += -trimpath
 # gRPC's trace pages use templates, for whose sake the linker keeps every method: 60 MB of the clouds' SDKs.
 GO_BUILD := go build -tags grpcnotrace -ldflags '-s -w -X drover.dev/drover/pkg/version.Version=$(VERSION)'

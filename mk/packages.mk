@@ -22,7 +22,7 @@ package = ARCH=$* VERSION=$(VERSION) $(NFPM) package -p deb -f $(1) -t $(2)
 
 agent-deb-%: build $(NFPM) compiler-% dist/drover-agent.changelog.gz
 	$(call program,agent,drover-agent)
-	CGO_ENABLED=1 CGO_CFLAGS='-O2 -Wno-deprecated-declarations' CC=$(CROSS_$*) GOARCH=$* $(GO_BUILD) -o dist/$*/drover-nvml ./agent/nvml
+	CGO_ENABLED=1 CC=$(CROSS_$*) GOARCH=$* $(GO_BUILD) -o dist/$*/drover-nvml ./agent/nvml
 	$(call package,nfpm.yaml,dist/$*/drover-agent.deb)
 
 agent-debs: $(addprefix agent-deb-,$(ARCHES))
@@ -53,7 +53,7 @@ apt-repo: deb
 
 test-quick: test-nvml
 test-nvml:
-	CGO_ENABLED=1 CGO_CFLAGS='-O2 -Wno-deprecated-declarations' go test ./agent/nvml
+	CGO_ENABLED=1 go test ./agent/nvml
 
 .PHONY: bench-idle
 ifeq ($(shell id -u),0)

@@ -15,10 +15,9 @@ test:
 	@test -z "$$CI"
 endif
 
-# RACE=-race turns the race detector on, which needs a C compiler. In Go 1.26 it crashes when two threads fire timers of
-# one virtual clock at once. It finds races by what orders accesses, so one thread is enough.
+# RACE=-race turns the race detector on, which needs a C compiler.
 test-quick:
-	CGO_ENABLED=$(if $(RACE),1,0) go test $(if $(RACE),$(RACE) -cpu 1 -timeout 20m) ./...
+	CGO_ENABLED=$(if $(RACE),1,0) go test $(if $(RACE),$(RACE) -timeout 20m) ./...
 
 # One lab at a time.
 test-simulated: build

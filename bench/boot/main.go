@@ -46,7 +46,7 @@ func buy(ctx context.Context, lab *labtest.Lab, name string) (m api.Machine, err
 		return m, err
 	}
 	defer watch.Stop()
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{
+	pod := &corev1.Pod{Name: name, Spec: corev1.PodSpec{
 		TerminationGracePeriodSeconds: new(int64),
 		Containers: []corev1.Container{{Name: name, Image: lab.Image, Command: []string{"sleep", "inf"}, Resources: corev1.ResourceRequirements{
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1500m")},

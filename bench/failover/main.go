@@ -80,7 +80,7 @@ func failover(ctx context.Context, lab *labtest.Lab, round int) (time.Duration, 
 		return 0, err
 	}
 	// The host port keeps it off the machines of earlier rounds.
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("lone-", round)}, Spec: corev1.PodSpec{
+	pod := &corev1.Pod{Name: fmt.Sprint("lone-", round), Spec: corev1.PodSpec{
 		Containers: []corev1.Container{{Name: "lone", Image: lab.Image, Ports: []corev1.ContainerPort{{ContainerPort: 80, HostPort: 80}}}},
 	}}
 	if _, err := lab.Kube.CoreV1().Pods(metav1.NamespaceDefault).Create(ctx, pod, metav1.CreateOptions{}); err != nil {

@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/bench/internal/inputs"
 	"drover.dev/drover/pkg/api"
@@ -34,8 +33,8 @@ func (b *bench) live() error {
 	for i, m := range running.Machines {
 		m.Offer.Zone = inputs.Zones[i%len(inputs.Zones)]
 		node := &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i), Labels: api.NodeLabels(m.Offer, "", nil)},
-			Status:     corev1.NodeStatus{Allocatable: inputs.Scheduling.Allocatable(m.Offer)},
+			Name: fmt.Sprint("node-", i), Labels: api.NodeLabels(m.Offer, "", nil),
+			Status: corev1.NodeStatus{Allocatable: inputs.Scheduling.Allocatable(m.Offer)},
 		}
 		node.Labels[corev1.LabelHostname] = node.Name
 		in.Nodes = append(in.Nodes, planner.Node{Node: node, Pods: m.Pods})

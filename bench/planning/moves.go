@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/bench/internal/inputs"
 	"drover.dev/drover/pkg/api"
@@ -29,8 +28,8 @@ func halfEmpty(p inputs.Pool, seed uint64) (in planner.Input, offers []*api.Offe
 	for i, j := range random.Perm(len(full.Machines))[:machines] {
 		m := full.Machines[j]
 		node := &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i), Labels: api.NodeLabels(m.Offer, "", nil)},
-			Status:     corev1.NodeStatus{Allocatable: inputs.Scheduling.Allocatable(m.Offer)},
+			Name: fmt.Sprint("node-", i), Labels: api.NodeLabels(m.Offer, "", nil),
+			Status: corev1.NodeStatus{Allocatable: inputs.Scheduling.Allocatable(m.Offer)},
 		}
 		pods := slices.DeleteFunc(m.Pods, func(*corev1.Pod) bool { return random.IntN(2) == 0 })
 		for _, pod := range pods {

@@ -25,10 +25,8 @@ const replicas = 25
 func running(i int, node api.MachineName) *corev1.Pod {
 	app, now := fmt.Sprint("service-", i/replicas), metav1.Now()
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			GenerateName: app + "-6d4cf56db6-", Labels: map[string]string{"app": app, "pod-template-hash": "6d4cf56db6"},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: app + "-6d4cf56db6", UID: types.UID(app), Controller: new(true)}},
-		},
+		GenerateName: app + "-6d4cf56db6-", Labels: map[string]string{"app": app, "pod-template-hash": "6d4cf56db6"},
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: app + "-6d4cf56db6", UID: types.UID(app), Controller: new(true)}},
 		Spec: corev1.PodSpec{
 			NodeName: string(node), ServiceAccountName: "default", SchedulerName: corev1.DefaultSchedulerName, RestartPolicy: corev1.RestartPolicyAlways,
 			DNSPolicy: corev1.DNSClusterFirst, TerminationGracePeriodSeconds: new(int64(30)), Priority: new(int32), EnableServiceLinks: new(true),

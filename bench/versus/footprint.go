@@ -43,7 +43,7 @@ func (f *filler) makeOwners(ctx context.Context) error {
 	for i := range podsEach * 10 {
 		pod := podOf(appName(i), inputs.Service{})
 		owner, err := f.lab.Kube.CoreV1().PodTemplates(metav1.NamespaceDefault).Create(ctx,
-			&corev1.PodTemplate{ObjectMeta: metav1.ObjectMeta{Name: appName(i)}, Template: corev1.PodTemplateSpec{Spec: pod.Spec}}, metav1.CreateOptions{})
+			&corev1.PodTemplate{Name: appName(i), Template: corev1.PodTemplateSpec{Spec: pod.Spec}}, metav1.CreateOptions{})
 		if err != nil {
 			return err
 		}

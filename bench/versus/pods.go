@@ -104,7 +104,7 @@ func appName(i int) string { return fmt.Sprint("svc-", i) }
 func (h *heat) deploy(ctx context.Context, app string, s inputs.Service) error {
 	pod := podOf(app, s)
 	_, err := h.lab.Kube.AppsV1().Deployments(metav1.NamespaceDefault).Create(ctx, &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Name: app},
+		Name: app,
 		Spec: appsv1.DeploymentSpec{
 			Replicas: new(int32(s.Replicas)), Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, //nolint:gosec // a few
 			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec},

@@ -159,7 +159,7 @@ func (c *Cluster) start(pod *corev1.Pod, node string) {
 	c.record(watch.Modified, pod)
 }
 
-var success = metav1.Status{TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"}, Status: metav1.StatusSuccess, Code: http.StatusCreated}
+var success = metav1.Status{Kind: "Status", APIVersion: "v1", Status: metav1.StatusSuccess, Code: http.StatusCreated}
 
 func (c *Cluster) bind(pod *corev1.Pod, body []byte) (metav1.Status, error) {
 	var binding corev1.Binding

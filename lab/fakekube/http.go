@@ -35,7 +35,7 @@ const Version = "1.34.3"
 
 // Config returns what a client needs to reach the cluster.
 func (c *Cluster) Config() *rest.Config {
-	return &rest.Config{Host: "http://kubernetes.invalid", Transport: c, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
+	return &rest.Config{Host: "http://kubernetes.invalid", Transport: c, QPS: -1, ContentType: "application/json"}
 }
 
 var pathPattern = regexp.MustCompile(`^/(?:api|apis/([^/]+))/([^/]+)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(?:/([^/]+))?$`)

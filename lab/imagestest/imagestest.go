@@ -51,7 +51,7 @@ func (r *Registry) Push(tb testing.TB, image string, archs ...string) {
 		if err != nil {
 			tb.Fatal(err)
 		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: one, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: one, Platform: &v1.Platform{OS: "linux", Architecture: arch}})
 		if pushed = one; len(archs) > 1 {
 			pushed = index
 		}

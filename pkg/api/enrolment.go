@@ -6,7 +6,7 @@ import (
 	"time"
 	"unicode"
 
-	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 )
 
 // Enrolment is what an agent established when it joined.
@@ -56,7 +56,7 @@ type GPUs struct {
 
 // Sound returns the GPUs without whatever could not be a node's label.
 func (g GPUs) Sound() GPUs {
-	if len(validation.IsValidLabelValue(g.Model)) > 0 {
+	if len(content.IsLabelValue(g.Model)) > 0 {
 		g.Model = ""
 	}
 	g.Count, g.Memory = max(g.Count, 0), max(g.Memory, 0)

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 )
 
 // Template says how a Fleet's machines are set up.
@@ -88,11 +88,11 @@ func checkTaints(p *Problems, field string, taints []Taint) {
 
 func checkPair(p *Problems, field, key, value string) {
 	switch {
-	case len(validation.IsQualifiedName(key)) > 0:
+	case len(content.IsLabelKey(key)) > 0:
 		p.Add(field, "%q is not a valid key: use up to 63 letters, digits, '-', '_' and '.', after an optional domain and slash", key)
 	case ReservedKey(key):
 		p.Add(field, "%q is reserved for Kubernetes or Drover: use a key in your own domain", key)
-	case len(validation.IsValidLabelValue(value)) > 0:
+	case len(content.IsLabelValue(value)) > 0:
 		p.Add(field, "%q is not a valid value: use up to 63 letters, digits, '-', '_' and '.'", value)
 	}
 }

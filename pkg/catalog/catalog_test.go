@@ -27,8 +27,8 @@ func read(t *testing.T, text string) []api.Offer {
 func TestARowIsAnOfferForEachZoneAndCapacityType(t *testing.T) {
 	offers := read(t, header+row+"hetzner,hel1,cx23,amd64,2,4096,0,,0.0088,,EUR,\n")
 	want := api.Offer{
-		OfferKey: api.OfferKey{Provider: api.AWS, Region: "east", Zone: "east-b", InstanceType: "t3.large", CapacityType: api.Spot},
-		Family:   "t3", Arch: api.AMD64, CPU: 2, Memory: 8192, Burstable: true, HourlyCost: api.MoneyFromFloat(0.03), Currency: api.USD,
+		Provider: api.AWS, Region: "east", Zone: "east-b", InstanceType: "t3.large", CapacityType: api.Spot,
+		Family: "t3", Arch: api.AMD64, CPU: 2, Memory: 8192, Burstable: true, HourlyCost: api.MoneyFromFloat(0.03), Currency: api.USD,
 	}
 	if len(offers) != 5 || offers[3] != want || offers[4].Zone != "hel1" || offers[4].Family != "cx" {
 		t.Errorf("%+v", offers)

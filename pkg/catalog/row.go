@@ -27,9 +27,7 @@ func (r *row) offers() (offers []api.Offer, err error) {
 		return nil, fmt.Errorf("the row has %d cells and the header %d: put a cell that holds %q in quotes", len(r.cells), len(r.header), r.separator)
 	}
 	o := api.Offer{
-		OfferKey: api.OfferKey{
-			Provider: api.Provider(strings.ToLower(r.name(colProvider))), Region: api.Region(r.name(colRegion)), InstanceType: api.InstanceType(r.name(colType)),
-		},
+		Provider: api.Provider(strings.ToLower(r.name(colProvider))), Region: api.Region(r.name(colRegion)), InstanceType: api.InstanceType(r.name(colType)),
 		Arch: r.arch(), CPU: r.whole(colCPU, 1), Memory: api.MiB(r.whole(colMemory, 1)), GPUs: r.whole(colGPUs, 0), GPUModel: r.text(colGPUModel),
 		DiskGiB: r.whole(colDisk, 0), MaxVolumes: r.whole(colVolumes, 0), Currency: api.Currency(strings.ToUpper(r.text(colCurrency))),
 	}

@@ -28,7 +28,7 @@ func parseYAML(name string, text []byte) (docs []Document, err error) {
 		} else if err != nil {
 			return nil, explain(name, text, err)
 		}
-		c := converter{Document: Document{file: name}, allowed: allowed}
+		c := converter{file: name, allowed: allowed}
 		if err := c.value(root.Content[0], 0); err != nil {
 			return nil, err
 		}

@@ -151,8 +151,8 @@ func (d *Drainer) evict(ctx context.Context, pod *corev1.Pod) string {
 		return "is shutting down"
 	}
 	eviction := &policyv1.Eviction{
-		TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
-		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		APIVersion: "policy/v1", Kind: "Eviction",
+		Namespace: pod.Namespace, Name: pod.Name,
 		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
 	}
 	err := d.client.Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").

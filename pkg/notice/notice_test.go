@@ -26,7 +26,7 @@ func wait(t *testing.T, provider api.Provider, s service) (time.Time, error) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
-	w := notice.Watcher{Source: notice.Source{Provider: provider, URL: "http://metadata.invalid/"}, Transport: s, Interval: notice.Interval}
+	w := notice.Watcher{Provider: provider, URL: "http://metadata.invalid/", Transport: s, Interval: notice.Interval}
 	return w.Wait(ctx)
 }
 

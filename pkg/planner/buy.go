@@ -40,7 +40,7 @@ func (s *solver) buy(parcels []*parcel) (hosts []*host) {
 	}
 	for _, load := range packing.Solve(problem) {
 		c := choices[load.Bin]
-		h := &host{place: place{id: c.site.id, node: c.site.node}, bought: c}
+		h := &host{id: c.site.id, node: c.site.node, bought: c}
 		hosts = append(hosts, h)
 		for _, part := range load.Parts {
 			for range part.Count {

@@ -49,7 +49,7 @@ func (s *solver) addHosts() {
 			maps.Copy(node.Labels, n.Labels)
 			s.completeLabels(node.Labels)
 		}
-		hosts[i] = host{place: place{id: i, node: node}, running: n.Pods, closed: n.Closed, booting: n.Offer}
+		hosts[i] = host{id: i, node: node, running: n.Pods, closed: n.Closed, booting: n.Offer}
 		s.hosts = append(s.hosts, &hosts[i])
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/pkg/api"
 )
@@ -158,8 +157,8 @@ func (s *solver) estimate(o *api.Offer) vector {
 func (s *solver) newSite(p int, o *api.Offer) *site {
 	pool := &s.in.Pools[p]
 	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: unnamed, Labels: api.NodeLabels(o, pool.Fleet, pool.Labels)},
-		Spec:       corev1.NodeSpec{Taints: api.NodeTaints(pool.Taints)},
+		Name: unnamed, Labels: api.NodeLabels(o, pool.Fleet, pool.Labels),
+		Spec: corev1.NodeSpec{Taints: api.NodeTaints(pool.Taints)},
 	}
 	node.Labels[corev1.LabelHostname] = unnamed
 	s.completeLabels(node.Labels)

@@ -87,7 +87,7 @@ func TestAffinityReachesIntoTheNamespacesThatItSelects(t *testing.T) {
 	db := Pod("db", "1900m", "1Mi", func(pod *corev1.Pod) { pod.Namespace = "data" })
 	in := input(one(Pod("web", "1", "1Mi", Near("db", zone))), inZones(small, "a", "b")...)
 	in.Nodes = []planner.Node{node("old", Offer("small", "b", 2, 4096, 1), db)}
-	in.Namespaces = []*corev1.Namespace{{ObjectMeta: metav1.ObjectMeta{Name: "data", Labels: map[string]string{"tier": "storage"}}}}
+	in.Namespaces = []*corev1.Namespace{{Name: "data", Labels: map[string]string{"tier": "storage"}}}
 	expect(t, in, "unplaced:1")
 	term := &in.Pods[0].Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]
 	term.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"tier": "storage"}}

@@ -25,11 +25,9 @@ func Workload(pod *corev1.Pod) string {
 func DaemonPod(set *appsv1.DaemonSet) *corev1.Pod {
 	owner := metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: set.Namespace, Name: set.Name, Labels: set.Spec.Template.Labels,
-			OwnerReferences: []metav1.OwnerReference{*owner},
-		},
-		Spec: *set.Spec.Template.Spec.DeepCopy(),
+		Namespace: set.Namespace, Name: set.Name, Labels: set.Spec.Template.Labels,
+		OwnerReferences: []metav1.OwnerReference{*owner},
+		Spec:            *set.Spec.Template.Spec.DeepCopy(),
 	}
 	Default(&pod.Spec)
 	tolerate := func(effect corev1.TaintEffect, keys ...string) {

@@ -188,6 +188,7 @@ func (s *storage) followStatic(claim *corev1.PersistentVolumeClaim, class *stora
 	return ""
 }
 
+//nolint:staticcheck // clusters still hold volumes of the in-tree kinds
 func driverOf(pv *corev1.PersistentVolume) string {
 	switch {
 	case pv.Spec.CSI != nil:

@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/planner"
@@ -19,8 +18,8 @@ const (
 
 // claim gives a pod an unbound claim of its own name.
 func claim(s *planner.Storage, pod *corev1.Pod) *corev1.PersistentVolumeClaim {
-	pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: pod.Name}}}}
-	c := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
+	pod.Spec.Volumes = []corev1.Volume{{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: pod.Name}}}
+	c := &corev1.PersistentVolumeClaim{Namespace: pod.Namespace, Name: pod.Name}
 	s.Claims = append(s.Claims, c)
 	return c
 }
@@ -30,7 +29,7 @@ func disk(s *planner.Storage, key, value string, pods ...*corev1.Pod) {
 	for _, pod := range pods {
 		c := claim(s, pod)
 		c.Spec.VolumeName, c.Status.Phase = "pv-"+pod.Name, corev1.ClaimBound
-		s.Volumes = append(s.Volumes, &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: c.Spec.VolumeName}, Spec: corev1.PersistentVolumeSpec{
+		s.Volumes = append(s.Volumes, &corev1.PersistentVolume{Name: c.Spec.VolumeName, Spec: corev1.PersistentVolumeSpec{
 			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: ebs}},
 			NodeAffinity: &corev1.VolumeNodeAffinity{
 				Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{Term(key, corev1.NodeSelectorOpIn, value)}},
@@ -67,7 +66,7 @@ func TestAttachmentSlotsRunOut(t *testing.T) {
 	expect(t, in, "small@a:16 small@a:4")
 
 	in.Nodes, in.Pods = []planner.Node{node("old", small, in.Pods[:3]...)}, in.Pods[3:]
-	in.Storage.CSINodes = []*storagev1.CSINode{{ObjectMeta: metav1.ObjectMeta{Name: "old"}, Spec: storagev1.CSINodeSpec{
+	in.Storage.CSINodes = []*storagev1.CSINode{{Name: "old", Spec: storagev1.CSINodeSpec{
 		Drivers: []storagev1.CSINodeDriver{{Name: ebs, Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(5))}}},
 	}}}
 	expect(t, in, "old:2 small@a:15")
@@ -78,7 +77,7 @@ func TestAnUnboundClaimFollowsItsClass(t *testing.T) {
 	claim(&in.Storage, in.Pods[0]).Spec.StorageClassName = new("fast")
 	mentions(t, expect(t, in, "unplaced:1").Unplaced[0].Reason, "default/db", "StorageClass does not exist")
 
-	class := &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "fast"}, Provisioner: ebs}
+	class := &storagev1.StorageClass{Name: "fast", Provisioner: ebs}
 	in.Storage.Classes = []*storagev1.StorageClass{class}
 	mentions(t, expect(t, in, "unplaced:1").Unplaced[0].Reason, "not bound yet")
 

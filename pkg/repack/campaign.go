@@ -49,7 +49,7 @@ func (s *search) begin(whole *Step) *Step {
 		add(&place{name: name}, pods)
 	}
 	for _, wanted := range whole.New {
-		add(&place{Machine: planner.Machine{Fleet: wanted.Fleet, Offer: wanted.Offer}}, wanted.Pods)
+		add(&place{Fleet: wanted.Fleet, Offer: wanted.Offer}, wanted.Pods)
 	}
 	return c.next(s)
 }

@@ -113,7 +113,7 @@ func TestAHalvedClusterSettlesNearAFreshPlanWithNoPodMovedTwice(t *testing.T) {
 			pod := plannertest.Pod(fmt.Sprint("app", len(fresh.Pods)), fmt.Sprint(cpu, "m"), fmt.Sprint(min(cpu<<random.IntN(6)/2, 16384), "Mi"))
 			fresh.Pods = append(fresh.Pods, plannertest.Replicas(1+random.IntN(1<<random.IntN(7)), pod)...)
 		}
-		c := &model{Input: repack.Input{Cluster: planner.Input{Pools: fresh.Pools, Scheduling: fresh.Scheduling}, MinSaving: 0.05}, moves: map[*corev1.Pod]int{}}
+		c := &model{Cluster: planner.Input{Pools: fresh.Pools, Scheduling: fresh.Scheduling}, MinSaving: 0.05, moves: map[*corev1.Pod]int{}}
 		full := planner.Solve(fresh).Machines
 		fresh.Pods = nil
 		for _, m := range full {

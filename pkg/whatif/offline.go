@@ -78,10 +78,10 @@ func assumeStorage(in *planner.Input) {
 	seen := map[string]bool{}
 	assume := func(claim *corev1.PersistentVolumeClaim) {
 		if name := volumes.GetPersistentVolumeClaimClass(claim); !seen[name] {
-			seen[name], classes = true, append(classes, &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: name}})
+			seen[name], classes = true, append(classes, &storagev1.StorageClass{Name: name})
 		}
 		if claim.Spec.VolumeName != "" {
-			bound = append(bound, &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: claim.Spec.VolumeName}})
+			bound = append(bound, &corev1.PersistentVolume{Name: claim.Spec.VolumeName})
 		}
 	}
 	for _, pod := range Pods(*in) {

@@ -118,10 +118,9 @@ func (f *Files) workloads(admission admission) (list []workload, err error) {
 		case len(template.Spec.Containers) == 0:
 			return nil, o.doc.Blame(api.Invalid("spec.template.spec.containers", "missing: check the indentation, and render patches with kustomize first"))
 		}
-		pod := &corev1.Pod{Spec: *template.Spec.DeepCopy(), ObjectMeta: metav1.ObjectMeta{
+		pod := &corev1.Pod{Spec: *template.Spec.DeepCopy(),
 			Namespace: o.GetNamespace(), Name: o.GetName(), Labels: map[string]string{}, Annotations: template.Annotations,
-			OwnerReferences: []metav1.OwnerReference{{Kind: o.kind, Name: o.GetName(), Controller: new(true)}},
-		}}
+			OwnerReferences: []metav1.OwnerReference{{Kind: o.kind, Name: o.GetName(), Controller: new(true)}}}
 		if o.kind == "Deployment" {
 			// Rules with matchLabelKeys tell Deployments apart by it. The real value is a hash.
 			pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "plan" + strconv.Itoa(len(list))

@@ -36,7 +36,7 @@ func parse(t *testing.T, k *agentapi.Kubelet, nvidia bool) (config parsed) {
 }
 
 func TestAPasswordStaysText(t *testing.T) {
-	login := api.RegistryCredential{RegistryLogin: api.RegistryLogin{Host: "docker.io", Username: "me"}, Password: awkward}
+	login := api.RegistryCredential{Host: "docker.io", Username: "me", Password: awkward}
 	config := parse(t, &agentapi.Kubelet{Logins: []api.RegistryCredential{login, login}}, false)
 	if got := config.Plugins["io.containerd.cri.v1.images"].Registry.Configs["registry-1.docker.io"].Auth; got.Username != "me" || got.Password != awkward {
 		t.Errorf("got %q", got)

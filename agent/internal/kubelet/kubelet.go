@@ -37,7 +37,7 @@ type Node struct {
 
 // RestConfig returns the kubelet's own access to the cluster.
 func RestConfig(k *agentapi.Kubelet) *rest.Config {
-	return &rest.Config{Host: k.APIServer, TLSClientConfig: rest.TLSClientConfig{CAData: k.ClusterCA, CertFile: CredentialFile, KeyFile: CredentialFile}}
+	return &rest.Config{Host: k.APIServer, CAData: k.ClusterCA, CertFile: CredentialFile, KeyFile: CredentialFile}
 }
 
 // Own records the directories that containerd and the kubelet will fill as Drover's.

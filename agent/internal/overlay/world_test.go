@@ -156,7 +156,7 @@ func (h *host) order(more ...agentapi.Peer) {
 		h.startAgent()
 	}
 	cfg := overlay.Config{Key: h.key, Peers: map[api.MachineName]agentapi.Peer{}, Coordinators: h.coordinators, Desired: &agentapi.Desired{
-		Network: h.world.network, OverlayIP: h.OverlayIP, PodCIDR: h.PodCIDR, Overlay: agentapi.Overlay{Sites: h.Sites, Relay: h.Relay},
+		Network: h.world.network, OverlayIP: h.OverlayIP, PodCIDR: h.PodCIDR, Sites: h.Sites, Relay: h.Relay,
 	}}
 	if h.Tunnelled == nil {
 		cfg.Desired.Kubelet = &agentapi.Kubelet{}

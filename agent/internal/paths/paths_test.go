@@ -29,7 +29,7 @@ type device struct {
 
 // newDevice has public peers, of which the first is a relay and the second is behind NAT.
 func newDevice(count int) *device {
-	d := &device{Table: paths.Table{Patience: time.Second}, now: time.Unix(1e9, 0), seen: map[api.WireGuardKey]paths.Seen{}}
+	d := &device{Patience: time.Second, now: time.Unix(1e9, 0), seen: map[api.WireGuardKey]paths.Seen{}}
 	d.answers = func(paths.Probe) bool { return true }
 	byName, address := map[api.MachineName]agentapi.Peer{}, network.Overlay.Addr().Next()
 	for i := range count {

@@ -60,9 +60,7 @@ func madeUp() (p Pool) {
 		for _, gibPerCPU := range []int{2, 4, 8} {
 			for _, cpu := range []int{1, 2, 4, 8, 16, 32, 48, 64, 96, 192}[passIf(line%4 > 0) : 8+line%3] {
 				p = append(p, api.Offer{
-					OfferKey: api.OfferKey{
-						Provider: api.AWS, Region: "us-east-1", Zone: "us-east-1a", InstanceType: api.InstanceType(fmt.Sprintf("l%d-%d.%d", line, gibPerCPU, cpu)), CapacityType: api.OnDemand,
-					},
+					Provider: api.AWS, Region: "us-east-1", Zone: "us-east-1a", InstanceType: api.InstanceType(fmt.Sprintf("l%d-%d.%d", line, gibPerCPU, cpu)), CapacityType: api.OnDemand,
 					Arch: []api.Arch{api.ARM64, api.AMD64}[passIf(line%4 > 0)], CPU: cpu, Memory: api.MiB(cpu * gibPerCPU * 1024), Currency: api.USD,
 					HourlyCost: api.MoneyFromFloat(float64(cpu) * (0.03 + 0.002*float64(gibPerCPU) + 0.00007*float64(gibPerCPU*gibPerCPU)) * (1 + 0.03*float64(line))),
 				})

@@ -104,7 +104,7 @@ func (w Workload) Pods() (pods []*corev1.Pod) {
 			}
 			either := corev1.NodeSelectorRequirement{Key: corev1.LabelArchStable, Operator: corev1.NodeSelectorOpIn, Values: []string{"amd64", "arm64"}}
 			pod := &corev1.Pod{
-				ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: fmt.Sprintf("svc-%d-%d", i, replica)},
+				Namespace: "default", Name: fmt.Sprintf("svc-%d-%d", i, replica),
 				Spec: corev1.PodSpec{Containers: []corev1.Container{container}, Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
 					RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
 						NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{either}}},

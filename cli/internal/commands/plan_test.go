@@ -159,7 +159,7 @@ func TestPlanAsksTheRegistryUnlessOffline(t *testing.T) {
 	}
 	var index v1.ImageIndex = empty.Index
 	for _, arch := range []string{"amd64", "arm64"} {
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: empty.Image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: empty.Image, Platform: &v1.Platform{OS: "linux", Architecture: arch}})
 	}
 	if err := remote.WriteIndex(image, index); err != nil {
 		t.Fatal(err)

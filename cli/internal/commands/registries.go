@@ -45,7 +45,7 @@ func registriesCommand() *cobra.Command {
 }
 
 func storeRegistryLogin(ctx context.Context, c *call) (err error) {
-	credential := api.RegistryCredential{RegistryLogin: api.RegistryLogin{Host: api.RegistryHost(c.args[0]), Username: c.cmd.Flag("username").Value.String()}}
+	credential := api.RegistryCredential{Host: api.RegistryHost(c.args[0]), Username: c.cmd.Flag("username").Value.String()}
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		credential.Password, err = c.askSecret(ctx, "Password")
 	} else {

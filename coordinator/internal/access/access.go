@@ -52,7 +52,7 @@ func Issue(tx *store.Tx, spec api.AccessTokenSpec, now time.Time) (api.IssuedTok
 	if tokens.Len(tx.State) >= mostTokens {
 		return api.IssuedToken{}, api.Errorf(http.StatusConflict, "there are %d tokens, which is the limit: revoke one first", mostTokens)
 	}
-	issued := api.IssuedToken{AccessToken: api.AccessToken{Name: spec.Name, Role: spec.Role, Created: now}, Token: "drv_" + rand.Text()}
+	issued := api.IssuedToken{Name: spec.Name, Role: spec.Role, Created: now, Token: "drv_" + rand.Text()}
 	if *spec.TTL != 0 {
 		issued.Expires = now.Add(spec.TTL.Std())
 	}

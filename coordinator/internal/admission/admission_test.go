@@ -13,7 +13,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	registration "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"drover.dev/drover/coordinator/internal/app"
@@ -51,7 +50,7 @@ func review(r *rig.Rig, path, namespace, pod string) (admissionv1.AdmissionRevie
 }
 
 func node(arch, zone string) *corev1.Node {
-	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: arch + "-" + zone, Labels: map[string]string{corev1.LabelArchStable: arch, "zone": zone}}}
+	return &corev1.Node{Name: arch + "-" + zone, Labels: map[string]string{corev1.LabelArchStable: arch, "zone": zone}}
 }
 
 var everyNode = []*corev1.Node{node("amd64", "a"), node("amd64", "b"), node("arm64", "a"), node("arm64", "b")}

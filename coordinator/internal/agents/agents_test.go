@@ -129,7 +129,7 @@ func TestALongUserScriptComesFromTheCoordinatorForTheFirstBootOnly(t *testing.T)
 func TestARegistryLoginReachesOnlyItsFleetsAgents(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		login := func(password string) {
-			r.MustCall[api.RegistryLogin](http.MethodPut, "/v1/registries/ghcr.io", api.RegistryCredential{RegistryLogin: api.RegistryLogin{Username: "me"}, Password: password})
+			r.MustCall[api.RegistryLogin](http.MethodPut, "/v1/registries/ghcr.io", api.RegistryCredential{Username: "me", Password: password})
 		}
 		login("first-secret")
 		self := enrol(r, rig.NewEnrolRequest(rig.TokenIn(buyOne(r, func(s *api.FleetSpec) { s.Template.Registries.Logins = []api.RegistryHost{"ghcr.io"} }))))

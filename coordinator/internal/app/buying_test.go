@@ -10,7 +10,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/coordinator/internal/rig"
 	"drover.dev/drover/lab/emulator"
@@ -49,7 +48,7 @@ func TestPendingPodGetsTheCheapestMachineAndAnIdleOneGoes(t *testing.T) {
 
 func TestDaemonSetsCountTowardsAMachinesSize(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
-		set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "logs"}}
+		set := &appsv1.DaemonSet{Namespace: "kube-system", Name: "logs"}
 		set.Spec.Template.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m")},
 		}}}

@@ -113,7 +113,7 @@ func TestFalseReportsBuyAndDeleteNothing(t *testing.T) {
 			r.Agents.Tell(before[0].Name, func(report *agentapi.Report) {
 				report.Bootstrapped, report.Error, report.Quiet = false, "everything is broken", "done"
 				report.Notice = &agentapi.NoticeReport{ReclaimAt: time.Now(), Alone: true}
-				report.Drain = &agentapi.DrainReport{Started: time.Now(), Progress: drain.Progress{State: drain.Done}}
+				report.Drain = &agentapi.DrainReport{Started: time.Now(), State: drain.Done}
 			})
 			r.Pass(time.Minute)
 		}

@@ -182,7 +182,7 @@ func TestNoSecretIsInTheRecordsABackupALogLineOrAReply(t *testing.T) {
 		r.ApplyFleet()
 		r.Deploy("web", 1, "1")
 		r.AwaitRunning(1)
-		wrong := api.AccountRequest{Account: api.Account{Provider: api.Hetzner, Endpoint: "https://hetzner.invalid/v1"}, Credentials: api.Credentials{Token: strings.Repeat("w", 64)}}
+		wrong := api.AccountRequest{Provider: api.Hetzner, Endpoint: "https://hetzner.invalid/v1", Credentials: api.Credentials{Token: strings.Repeat("w", 64)}}
 		_, refusal := r.Call[api.Account](http.MethodPut, "/v1/accounts/wrong", wrong)
 		var stored, replies bytes.Buffer
 		r.Must(r.Store.State().Encode(&stored))

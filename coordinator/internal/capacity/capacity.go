@@ -94,9 +94,8 @@ func (s *Survey) Promised(state *store.State, now time.Time) planner.Input {
 }
 
 func (s *Survey) rooms(state *store.State, now time.Time, buying bool) *Outlook {
-	o := &Outlook{Input: planner.Input{
-		Scheduling: records.SettingsOf(state).Scheduling, Images: s.images, Namespaces: kube.All[corev1.Namespace](s.namespaces), Storage: s.storage(),
-	}}
+	o := &Outlook{
+		Scheduling: records.SettingsOf(state).Scheduling, Images: s.images, Namespaces: kube.All[corev1.Namespace](s.namespaces), Storage: s.storage()}
 	// One reading, so that a pod that is being bound is counted once.
 	pods := s.View.Pods()
 	o.Daemons = daemons(s.View.DaemonSets(), pods)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/records"
@@ -116,9 +115,9 @@ func expectedNode(m *api.Machine, scheduling api.Scheduling, learned *lesson) *c
 	labels[corev1.LabelHostname] = string(m.Name)
 	maps.Copy(allocatable, learned.about(&m.Offer, scheduling))
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: string(m.Name), Labels: labels},
-		Spec:       corev1.NodeSpec{Taints: api.NodeTaints(m.Template.Taints)},
-		Status:     corev1.NodeStatus{Allocatable: allocatable},
+		Name: string(m.Name), Labels: labels,
+		Spec:   corev1.NodeSpec{Taints: api.NodeTaints(m.Template.Taints)},
+		Status: corev1.NodeStatus{Allocatable: allocatable},
 	}
 }
 

@@ -151,7 +151,7 @@ func (o *Outlook) deal(state *store.State, now time.Time) {
 
 // standIn takes up the room of a pod's successor. It has no labels, as the pod still counts for spread where it runs.
 func standIn(pod *corev1.Pod) *corev1.Pod {
-	s := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name + "-successor"}, Spec: pod.Spec}
+	s := &corev1.Pod{Namespace: pod.Namespace, Name: pod.Name + "-successor", Spec: pod.Spec}
 	s.Spec.Affinity, s.Spec.TopologySpreadConstraints, s.Spec.Volumes = nil, nil, nil
 	return s
 }

@@ -13,7 +13,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rig"
@@ -51,13 +50,13 @@ func TestEachFaultIsFoundWithItsFix(t *testing.T) {
 
 		first := r.Machines()[0].Name
 		r.Agents.Tell(first, func(report *agentapi.Report) { report.Paths = []api.Path{{To: first, State: api.Down}} })
-		r.Cluster.Put(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "plane"}})
+		r.Cluster.Put(&corev1.Node{Name: "plane"})
 		r.Cluster.Put(&corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "ccm"},
-			Spec:       corev1.PodSpec{NodeName: "plane", Containers: []corev1.Container{{Image: "hetznercloud/hcloud-cloud-controller-manager"}}},
+			Namespace: "kube-system", Name: "ccm",
+			Spec: corev1.PodSpec{NodeName: "plane", Containers: []corev1.Container{{Image: "hetznercloud/hcloud-cloud-controller-manager"}}},
 		})
-		r.Cluster.Put(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "kube-proxy"}, Data: map[string]string{"config.conf": "mode: nftables"}})
-		flannel := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-flannel", Name: "flannel"}}
+		r.Cluster.Put(&corev1.ConfigMap{Namespace: "kube-system", Name: "kube-proxy", Data: map[string]string{"config.conf": "mode: nftables"}})
+		flannel := &appsv1.DaemonSet{Namespace: "kube-flannel", Name: "flannel"}
 		flannel.Spec.Template.Spec = corev1.PodSpec{NodeSelector: map[string]string{"no": "where"}, Containers: []corev1.Container{{Name: "kube-flannel"}}}
 		r.Cluster.Put(flannel)
 		r.Pass(2 * time.Minute)
@@ -82,7 +81,7 @@ func TestAFlannelThatUsesTheOverlayPasses(t *testing.T) {
 			records.PutCluster(tx, &cluster)
 			return nil
 		}))
-		flannel := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-flannel", Name: "flannel"}}
+		flannel := &appsv1.DaemonSet{Namespace: "kube-flannel", Name: "flannel"}
 		flannel.Spec.Template.Spec.Containers = []corev1.Container{{Name: "kube-flannel", Args: []string{"--iface=drover0"}}}
 		r.Cluster.Put(flannel)
 		want(r, examine(r, "203.0.113.7", nil), "pod network", api.Passed, "Flannel")

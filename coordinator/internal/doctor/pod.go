@@ -43,7 +43,7 @@ func trialPod(trial *api.Trial, domain string) *corev1.Pod {
 		}}
 	}
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: string(trial.Machine), Annotations: map[string]string{api.AnnotationDoNotDisrupt: "true"}},
+		Name: string(trial.Machine), Annotations: map[string]string{api.AnnotationDoNotDisrupt: "true"},
 		Spec: corev1.PodSpec{
 			NodeName: string(trial.Machine), RestartPolicy: corev1.RestartPolicyNever, AutomountServiceAccountToken: new(false),
 			Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}, TerminationGracePeriodSeconds: new(int64(0)),

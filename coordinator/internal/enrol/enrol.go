@@ -146,10 +146,8 @@ func (d *Desk) admitOwn(tx *store.Tx, a application, token *api.JoinToken) (*api
 	}
 	m := &api.Machine{
 		Name: name, Role: token.Role, Template: api.Template{Marks: token.Marks}, Enrolment: a.enrolment,
-		Offer: api.Offer{
-			OfferKey: api.OfferKey{Provider: api.SelfManaged, Region: token.Region, Zone: token.Zone, CapacityType: api.OnDemand},
-			Arch:     a.Hardware.Arch, CPU: a.Hardware.CPU, Memory: a.Hardware.Memory,
-		},
+		Provider: api.SelfManaged, Region: token.Region, Zone: token.Zone, CapacityType: api.OnDemand,
+		Arch: a.Hardware.Arch, CPU: a.Hardware.CPU, Memory: a.Hardware.Memory,
 	}
 	if a.Hardware.GPUs.Describe(&m.Offer); token.InstallNVIDIADrivers {
 		m.Template.InstallNVIDIADrivers = new(true)

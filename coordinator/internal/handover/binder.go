@@ -47,8 +47,8 @@ func (b *binder) bind(ctx context.Context, bindings []binding) {
 			ctx, cancel := context.WithTimeout(ctx, callTime)
 			defer cancel()
 			bindings[i].err = b.view.Client.CoreV1().Pods(todo.pod.Namespace).Bind(ctx, &corev1.Binding{
-				ObjectMeta: metav1.ObjectMeta{Namespace: todo.pod.Namespace, Name: todo.pod.Name, UID: todo.pod.UID},
-				Target:     corev1.ObjectReference{Kind: "Node", Name: string(todo.node)},
+				Namespace: todo.pod.Namespace, Name: todo.pod.Name, UID: todo.pod.UID,
+				Target: corev1.ObjectReference{Kind: "Node", Name: string(todo.node)},
 			}, metav1.CreateOptions{})
 			return nil
 		})

@@ -15,7 +15,7 @@ import (
 )
 
 func (s *Service) settings() api.Settings {
-	return api.Settings{TypeMeta: api.TypeMeta{APIVersion: api.Version, Kind: api.KindSettings}, Spec: records.SettingsOf(s.Store.State())}
+	return api.Settings{APIVersion: api.Version, Kind: api.KindSettings, Spec: records.SettingsOf(s.Store.State())}
 }
 
 func (s *Service) registerSettings(a huma.API) {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"drover.dev/drover/lab/fakekube"
@@ -45,7 +44,7 @@ func run(t *testing.T, test func(f fixture)) {
 }
 
 func podOf(images ...string) *corev1.Pod {
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}}
+	pod := &corev1.Pod{Namespace: "team"}
 	for _, image := range images {
 		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Image: image})
 	}
@@ -145,7 +144,7 @@ func TestPullSecretsOpenARegistryForTheirOwnNamespace(t *testing.T) {
 			return true
 		}
 		secret := func(name string, kind corev1.SecretType, key, data string) {
-			f.cluster.Put(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: name}, Type: kind, Data: map[string][]byte{key: []byte(data)}})
+			f.cluster.Put(&corev1.Secret{Namespace: "team", Name: name, Type: kind, Data: map[string][]byte{key: []byte(data)}})
 		}
 		auth := base64.StdEncoding.EncodeToString([]byte("robot:right"))
 		secret("good", corev1.SecretTypeDockerConfigJson, corev1.DockerConfigJsonKey, `{"auths":{"https://registry.invalid":{"auth":"`+auth+`"}}}`)

@@ -87,7 +87,7 @@ func (a *Approver) Issue(ctx context.Context, m *api.Machine, requestPEM []byte)
 	changed, stop := wake.Listen(&a.changed)
 	defer stop()
 	request, err := a.view.Client.CertificatesV1().CertificateSigningRequests().Create(ctx, &certv1.CertificateSigningRequest{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "drover-" + string(m.Name) + "-"}, Spec: spec,
+		GenerateName: "drover-" + string(m.Name) + "-", Spec: spec,
 	}, metav1.CreateOptions{})
 	if err == nil {
 		err = a.decide(ctx, request, nil)

@@ -63,7 +63,7 @@ func New(cfg Config) *Group { return &Group{Config: cfg, heard: map[api.MemberID
 func (g *Group) greet(ctx context.Context) (store.Revision, error) {
 	own := greeting{
 		Group: g.Group, Address: g.Address, Revision: g.Store.State().Revision(),
-		profile: profile{ID: g.Store.ID(), Servers: g.Servers, Version: version.Version, Format: store.FormatVersion},
+		ID: g.Store.ID(), Servers: g.Servers, Version: version.Version, Format: store.FormatVersion,
 	}
 	if err := g.Store.Writable(); err != nil {
 		own.Trouble = err.Error()

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/coordinator/internal/mesh"
 	"drover.dev/drover/coordinator/internal/records"
@@ -63,7 +62,7 @@ func TestAnAgentCannotClaimAnAddressOrAnEndpoint(t *testing.T) {
 		paths := []api.Path{
 			{To: "honest", State: api.Direct, Endpoint: netip.MustParseAddrPort("203.0.113.9:1")}, {To: "\x1b[2J", State: api.Down}, {To: "honest", State: "fine"},
 		}
-		_, err := r.As[struct{}](r.Context(), liar, http.MethodPost, agentapi.PathReport, agentapi.Report{OverlayReport: agentapi.OverlayReport{Paths: paths}})
+		_, err := r.As[struct{}](r.Context(), liar, http.MethodPost, agentapi.PathReport, agentapi.Report{Paths: paths})
 		r.Must(err)
 		r.Pass(time.Second)
 		if !reflect.DeepEqual(r.App().Mesh.Peer("honest"), theirs) || r.Store.State().Revision() != revision {
@@ -81,7 +80,7 @@ func TestAKubeletCannotClaimAnothersPods(t *testing.T) {
 		rig.Run(t, func(r *rig.Rig) {
 			for _, m := range []struct{ name, pods string }{{"victim", "10.128.0.0/24"}, {"liar", claim}} {
 				join(r, api.MachineName(m.name))
-				r.Cluster.Put(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.name}, Spec: corev1.NodeSpec{
+				r.Cluster.Put(&corev1.Node{Name: m.name, Spec: corev1.NodeSpec{
 					ProviderID: records.Machines.Get(r.Store.State(), api.MachineName(m.name)).ID.ProviderID(), PodCIDRs: []string{m.pods},
 				}})
 				r.Pass(time.Second)

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/coordinator/internal/netpolicy"
 	"drover.dev/drover/coordinator/internal/rig"
@@ -51,7 +50,7 @@ func TestAPolicyIsEnforcedOrSaidNotToBe(t *testing.T) {
 				if r.Pass(time.Minute); labelled() {
 					t.Error("the enforcer runs in a cluster without policies")
 				}
-				r.Cluster.Put(&networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "deny"}})
+				r.Cluster.Put(&networkingv1.NetworkPolicy{Namespace: "default", Name: "deny"})
 				if r.Pass(time.Second); labelled() != tc.labelled {
 					t.Errorf("labelled = %t", labelled())
 				}

@@ -49,7 +49,7 @@ func (s *Service) node(ctx context.Context, name api.MachineName) (api.Node, err
 		return api.Node{}, api.Errorf(http.StatusNotFound, "the cluster has no Node %q: see `drover machines describe`", name)
 	}
 	described := api.Node{
-		KubeletVersion: node.Status.NodeInfo.KubeletVersion, Annotations: node.Annotations, Marks: api.Marks{Labels: node.Labels},
+		KubeletVersion: node.Status.NodeInfo.KubeletVersion, Annotations: node.Annotations, Labels: node.Labels,
 		Allocatable: map[string]string{}, Pods: s.podsOn(name),
 	}
 	for name, quantity := range node.Status.Allocatable {

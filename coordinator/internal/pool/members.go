@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/store"
@@ -44,7 +43,7 @@ func HeadroomPods(f *api.Fleet, offers []api.Offer) []*corev1.Pod {
 		return nil
 	}
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "headroom", Name: string(f.Metadata.Name)},
+		Namespace: "headroom", Name: string(f.Metadata.Name),
 		Spec: corev1.PodSpec{
 			NodeSelector: map[string]string{api.LabelFleet: string(f.Metadata.Name), corev1.LabelArchStable: string(UsualArch(offers))},
 			Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{

@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/store"
@@ -39,7 +38,7 @@ func inShop(t *testing.T, test func(*shop)) {
 		}()
 		s := &shop{T: t, store: st}
 		for i, price := range []float64{0.030, 0.0315, 0.060} {
-			o := api.Offer{OfferKey: api.OfferKey{Provider: api.AWS, Region: "r", Zone: api.Zone("abc"[i : i+1]), InstanceType: "m"}, Arch: api.AMD64, CPU: 2, Memory: 8192}
+			o := api.Offer{Provider: api.AWS, Region: "r", Zone: api.Zone("abc"[i : i+1]), InstanceType: "m", Arch: api.AMD64, CPU: 2, Memory: 8192}
 			o.CapacityType, o.HourlyCost = api.Spot, api.MoneyFromFloat(price)
 			s.offers = append(s.offers, o)
 			o.CapacityType, o.HourlyCost = api.OnDemand, api.MoneyFromFloat(0.1+0.001*float64(i))
@@ -60,7 +59,7 @@ func (s *shop) update(edit func(*store.Tx)) {
 }
 
 func newFleet(name api.FleetName, policy api.SpotPolicy, types ...api.CapacityType) *api.Fleet {
-	f := &api.Fleet{TypeMeta: api.TypeMeta{APIVersion: api.Version, Kind: api.KindFleet}, Metadata: api.FleetMeta{Name: name}}
+	f := &api.Fleet{APIVersion: api.Version, Kind: api.KindFleet, Metadata: api.FleetMeta{Name: name}}
 	f.Spec.Selection = api.Selection{Account: "aws", Regions: []api.Region{"r"}, CapacityTypes: types, Spot: policy}
 	f.Default()
 	return f
@@ -95,7 +94,7 @@ func word(m *api.Machine) string {
 func (s *shop) forPods(count int, edits ...func(*corev1.Pod)) string {
 	in := planner.Input{Pools: s.pools()}
 	for i := range count {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("pod-", i)}}
+		pod := &corev1.Pod{Name: fmt.Sprint("pod-", i)}
 		pod.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("1500m")}}}}
 		for _, edit := range edits {
 			edit(pod)
@@ -226,7 +225,7 @@ func TestAMachineUnderNoticeIsNotCountedAndItsOfferRests(t *testing.T) {
 }
 
 func TestBareMetalIsOnlyForFixedFleets(t *testing.T) {
-	metal := []api.Offer{{OfferKey: api.OfferKey{Region: "r", CapacityType: api.OnDemand}, BareMetal: true}}
+	metal := []api.Offer{{Region: "r", CapacityType: api.OnDemand, BareMetal: true}}
 	f := newFleet("pool", api.SpotPolicy{})
 	autoscaled := f.Spec.Select(metal)
 	if f.Spec.Size.Count = new(1); len(autoscaled) != 0 || len(f.Spec.Select(metal)) != 1 {

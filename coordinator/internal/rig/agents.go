@@ -218,7 +218,7 @@ func (a *agent) register(d *agentapi.Desired) {
 	place := d.OverlayIP.As4()
 	a.version = d.Kubelet.Software[agentapi.ComponentKubelet]
 	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: string(d.Name), Labels: maps.Clone(d.Kubelet.Labels)},
+		Name: string(d.Name), Labels: maps.Clone(d.Kubelet.Labels),
 		Spec: corev1.NodeSpec{
 			ProviderID: d.Kubelet.ProviderID, Taints: d.Kubelet.Taints, PodCIDRs: []string{fmt.Sprintf("10.%d.%d.0/24", 128+place[2], place[3])},
 		},

@@ -60,7 +60,7 @@ func (r *Rig) AwaitPhase(name api.MachineName, phase api.Phase) api.Machine {
 // Protect gives the pods of a Deploy a disruption budget, and returns it.
 func (r *Rig) Protect(budget, app string, minAvailable int32) *policyv1.PodDisruptionBudget {
 	b := &policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: budget},
+		Namespace: metav1.NamespaceDefault, Name: budget,
 		Spec: policyv1.PodDisruptionBudgetSpec{
 			MinAvailable: new(intstr.FromInt32(minAvailable)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}},
 		},
@@ -73,7 +73,7 @@ func (r *Rig) Protect(budget, app string, minAvailable int32) *policyv1.PodDisru
 // ClaimDisk puts a claimed local PersistentVolume, named data, on a machine.
 func (r *Rig) ClaimDisk(name api.MachineName) {
 	here := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{string(name)}}
-	r.Cluster.Put(&corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeSpec{
+	r.Cluster.Put(&corev1.PersistentVolume{Name: "data", Spec: corev1.PersistentVolumeSpec{
 		PersistentVolumeSource: corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/data"}},
 		ClaimRef:               &corev1.ObjectReference{Namespace: metav1.NamespaceDefault, Name: "data"},
 		NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{

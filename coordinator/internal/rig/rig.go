@@ -106,7 +106,7 @@ func Run(t *testing.T, test func(r *Rig), before ...func(r *Rig)) {
 		go r.Cluster.Run(ctx)
 		r.Start()
 		r.MustCall[api.Account](http.MethodPut, "/v1/accounts/"+string(Account), api.AccountRequest{
-			Account: api.Account{Provider: api.Hetzner, Endpoint: "https://hetzner.invalid/v1"}, Credentials: api.Credentials{Token: hetzner.Token},
+			Provider: api.Hetzner, Endpoint: "https://hetzner.invalid/v1", Credentials: api.Credentials{Token: hetzner.Token},
 		})
 		test(r)
 	})

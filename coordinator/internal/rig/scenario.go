@@ -21,7 +21,7 @@ const FleetName api.FleetName = "pool"
 
 // NewFleet returns a Fleet in hel1 with every default, changed by edits.
 func NewFleet(edits ...func(*api.FleetSpec)) api.Fleet {
-	fleet := api.Fleet{TypeMeta: api.TypeMeta{APIVersion: api.Version, Kind: api.KindFleet}, Metadata: api.FleetMeta{Name: FleetName}}
+	fleet := api.Fleet{APIVersion: api.Version, Kind: api.KindFleet, Metadata: api.FleetMeta{Name: FleetName}}
 	fleet.Spec.Account, fleet.Spec.Regions = Account, []api.Region{"hel1"}
 	for _, edit := range edits {
 		edit(&fleet.Spec)
@@ -46,7 +46,7 @@ func (r *Rig) ApplyFleet(edits ...func(*api.FleetSpec)) api.Fleet {
 // Deploy creates or replaces a ReplicaSet in the default namespace. Its pods have the label app=name, and name amd64
 // so that no image registry is asked about them.
 func (r *Rig) Deploy(name string, replicas int32, cpu string, edits ...func(*corev1.PodTemplateSpec)) {
-	set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}}
+	set := &appsv1.ReplicaSet{Namespace: metav1.NamespaceDefault, Name: name}
 	set.Spec.Replicas, set.Spec.Template.Labels = &replicas, map[string]string{"app": name}
 	set.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"app": name}}
 	set.Spec.Template.Spec = corev1.PodSpec{

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/coordinator/internal/records"
 	"drover.dev/drover/coordinator/internal/rig"
@@ -220,8 +219,8 @@ func TestAProtectedPodThatArrivesAtTheLastSecondCallsTheRemovalOff(t *testing.T)
 		name := r.Machines()[0].Name
 		r.ApplyFleet(rig.OnlySmall, rig.QuickScaleDown)
 		r.Cluster.PutBeforeCordon(&corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "job", Annotations: map[string]string{api.AnnotationDoNotDisrupt: "true"}},
-			Spec:       corev1.PodSpec{NodeName: string(name)},
+			Namespace: "default", Name: "job", Annotations: map[string]string{api.AnnotationDoNotDisrupt: "true"},
+			Spec: corev1.PodSpec{NodeName: string(name)},
 		})
 		wantKept(r, 1, "default/job is annotated "+api.AnnotationDoNotDisrupt)
 		if node := r.Cluster.All[corev1.Node]()[0]; node.Spec.Unschedulable || len(node.Spec.Taints) > 0 || r.Machines()[0].CalledOff == nil {
@@ -253,8 +252,8 @@ func TestALoneReplicasBudgetKeepsItsMachine(t *testing.T) {
 func TestWhatKeepsAMachine(t *testing.T) {
 	pod := func(r *rig.Rig, annotations map[string]string) {
 		r.Cluster.Put(&corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "job", Annotations: annotations},
-			Spec:       corev1.PodSpec{NodeName: string(r.Machines()[0].Name)},
+			Namespace: "default", Name: "job", Annotations: annotations,
+			Spec: corev1.PodSpec{NodeName: string(r.Machines()[0].Name)},
 		})
 	}
 	for because, arrange := range map[string]func(*rig.Rig){

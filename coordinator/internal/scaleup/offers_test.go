@@ -47,7 +47,7 @@ func TestALateGPUBuysOneMachineThatIsNotRemovedMeanwhile(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			rig.Run(t, func(r *rig.Rig) {
 				if pluginShutOut {
-					r.Cluster.Put(&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "device-plugin"}})
+					r.Cluster.Put(&appsv1.DaemonSet{Namespace: metav1.NamespaceSystem, Name: "device-plugin"})
 				}
 				r.ApplyFleet(rig.QuickScaleDown)
 				r.Deploy("train", 1, "1", asking(api.ResourceGPU, "1"))
@@ -144,19 +144,19 @@ func TestASilentRegistryDelaysOnlyItsOwnPod(t *testing.T) {
 func TestABoundVolumeDecidesTheZone(t *testing.T) {
 	const key = "csi.hetzner.cloud/location"
 	rig.Run(t, func(r *rig.Rig) {
-		r.Cluster.Put(&storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "disk"}, Provisioner: "csi.hetzner.cloud"})
-		volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "disk"}}
+		r.Cluster.Put(&storagev1.StorageClass{Name: "disk", Provisioner: "csi.hetzner.cloud"})
+		volume := &corev1.PersistentVolume{Name: "disk"}
 		volume.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: "csi.hetzner.cloud", VolumeHandle: "1"}
 		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{
 			{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{"fsn1"}}}},
 		}}}
-		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "data"}}
+		claim := &corev1.PersistentVolumeClaim{Namespace: metav1.NamespaceDefault, Name: "data"}
 		claim.Spec.VolumeName, claim.Spec.StorageClassName, claim.Status.Phase = "disk", new("disk"), corev1.ClaimBound
 		r.Cluster.Put(volume)
 		r.Cluster.Put(claim)
 		r.ApplyFleet()
 		r.Deploy("db", 1, "1", func(t *corev1.PodTemplateSpec) {
-			t.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
+			t.Spec.Volumes = []corev1.Volume{{Name: "data", PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}
 		})
 		r.Pass(time.Minute)
 		wantBought(r)
@@ -174,11 +174,11 @@ func TestABoundVolumeDecidesTheZone(t *testing.T) {
 
 func TestADaemonCountsAsAdmissionHasMadeItsPods(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
-		r.Cluster.Put(&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "logs"}})
-		r.Cluster.Put(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "control-plane"}})
+		r.Cluster.Put(&appsv1.DaemonSet{Namespace: metav1.NamespaceSystem, Name: "logs"})
+		r.Cluster.Put(&corev1.Node{Name: "control-plane"})
 		owner := metav1.NewControllerRef(r.Cluster.All[appsv1.DaemonSet]()[0], appsv1.SchemeGroupVersion.WithKind("DaemonSet"))
 		r.Cluster.Put(&corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "logs-1", OwnerReferences: []metav1.OwnerReference{*owner}},
+			Namespace: metav1.NamespaceSystem, Name: "logs-1", OwnerReferences: []metav1.OwnerReference{*owner},
 			Spec: corev1.PodSpec{NodeName: "control-plane", Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{
 				Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m")},
 			}}}},

@@ -130,7 +130,7 @@ func TestAPodWithRulesAboutOthersIsLeftToTheScheduler(t *testing.T) {
 func trickleIn(r *rig.Rig, wanted, created int32) {
 	r.Deploy("web", 0, "1")
 	set := r.Cluster.All[appsv1.ReplicaSet]()[0]
-	r.Cluster.Put(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: "web"}, Spec: appsv1.DeploymentSpec{Replicas: &wanted, Template: set.Spec.Template}})
+	r.Cluster.Put(&appsv1.Deployment{Namespace: set.Namespace, Name: "web", Spec: appsv1.DeploymentSpec{Replicas: &wanted, Template: set.Spec.Template}})
 	owner := metav1.NewControllerRef(r.Cluster.All[appsv1.Deployment]()[0], appsv1.SchemeGroupVersion.WithKind("Deployment"))
 	r.Cluster.Edit(set.Namespace, set.Name, func(set *appsv1.ReplicaSet) { set.OwnerReferences = []metav1.OwnerReference{*owner} })
 	for i := range created {
@@ -162,7 +162,7 @@ func TestATrickleThatDriesUpFreesItsMachine(t *testing.T) {
 func TestNothingIsBoughtForReplicasThatAQuotaHoldsBack(t *testing.T) {
 	rig.Run(t, func(r *rig.Rig) {
 		r.ApplyFleet()
-		quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "one"}}
+		quota := &corev1.ResourceQuota{Namespace: metav1.NamespaceDefault, Name: "one"}
 		quota.Spec.Hard = corev1.ResourceList{corev1.ResourcePods: resource.MustParse("1")}
 		quota.Status.Used = quota.Spec.Hard
 		r.Cluster.Put(quota)

@@ -75,7 +75,7 @@ func (k *Key) Text() []byte { return []byte(hex.EncodeToString(k.raw) + "\n") }
 
 // Seal encrypts a secret.
 func (k *Key) Seal(purpose Purpose, secret []byte) Sealed {
-	return k.aead.Seal(nil, nil, secret, []byte(purpose))
+	return k.aead.Seal(nil, nil, secret, []byte(purpose)) //nolint:gosec // this AEAD draws its own nonce
 }
 
 // Open decrypts what Seal made for the same purpose.

@@ -88,7 +88,7 @@ func (g *group) start(n *node) {
 	}()
 	g.Cleanup(func() {
 		cancel()
-		<-ended
+		<-ended //nolint:errcheck // the tests that expect an error read it
 	})
 }
 
@@ -122,7 +122,7 @@ func newGroup(t *testing.T, size int) *group {
 }
 
 func (g *group) options(n *node) setup.Options {
-	return setup.Options{Dir: n.dir, Config: config.Config{Listen: n.address}, Advertise: []string{n.address}}
+	return setup.Options{Dir: n.dir, Listen: n.address, Advertise: []string{n.address}}
 }
 
 // join goes by way of the newest member, which is seldom the leader.

@@ -120,10 +120,10 @@ func (w *world) describe() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "servers %v, pods %v", w.serverNames(), w.serving())
 	for _, m := range w.Machines() {
-		live, _ := w.Rig.Call[api.Machine](http.MethodGet, "/v1/machines/"+string(m.Name), nil)
+		live, _ := w.Call[api.Machine](http.MethodGet, "/v1/machines/"+string(m.Name), nil)
 		fmt.Fprintf(&text, "\n    %s %s since %s, %+v, removal %+v, replacement %+v", m.Name, m.Phase, m.Since().Format(time.TimeOnly), live.Live, m.Removal, m.Replacement)
 	}
-	status, _ := w.Rig.Call[api.Status](http.MethodGet, "/v1/status", nil)
+	status, _ := w.Call[api.Status](http.MethodGet, "/v1/status", nil)
 	fmt.Fprintf(&text, "\n    waiting %v, warnings %v", status.Waiting, status.Warnings)
 	return text.String()
 }
@@ -160,7 +160,7 @@ func (w *world) windUp() {
 	for _, m := range w.Machines() {
 		w.doom(m.Name)
 	}
-	w.Rig.MustCall[api.Fleet](http.MethodDelete, "/v1/fleets/"+string(rig.FleetName), nil)
+	w.MustCall[api.Fleet](http.MethodDelete, "/v1/fleets/"+string(rig.FleetName), nil)
 	w.await(func() bool { return len(w.Machines())+len(w.cloud.Servers())+len(w.cloud.Snapshots()) == 0 })
 	if len(w.cloud.Servers()) > 0 {
 		w.violate(leakedServer, "%s", w.describe())

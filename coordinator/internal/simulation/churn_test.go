@@ -70,7 +70,7 @@ func TestMemoryAndGoroutinesStayFlatThroughAnHourOfChurn(t *testing.T) {
 					name := fmt.Sprint("app-", first+1)
 					r.Scale(name, 0)
 					r.Pass(8 * time.Second)
-					r.Cluster.Delete(&appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}})
+					r.Cluster.Delete(&appsv1.ReplicaSet{Namespace: metav1.NamespaceDefault, Name: name})
 				}
 				r.Pass(140 * time.Second)
 			}

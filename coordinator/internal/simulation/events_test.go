@@ -49,7 +49,7 @@ func (w *world) order(n int) {
 	if verb != "resume" {
 		w.doom(m.Name)
 	}
-	_, err := w.Rig.Call[api.Machine](method, path, nil)
+	_, err := w.Call[api.Machine](method, path, nil)
 	w.tell("%s %s, which is %s: %v", verb, m.Name, m.Phase, err)
 }
 

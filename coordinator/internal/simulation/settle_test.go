@@ -28,8 +28,8 @@ func threeRatios() (offers []api.Offer) {
 	}{{2, 0.034}, {4, 0.0385}, {8, 0.0504}} {
 		for _, cpu := range []int{1, 2, 4, 8, 16, 32, 48, 64} {
 			offers = append(offers, api.Offer{
-				OfferKey: api.OfferKey{Provider: api.Hetzner, Region: "hel1", Zone: "hel1", InstanceType: api.InstanceType(fmt.Sprint("r", family.gib, "c", cpu)), CapacityType: api.OnDemand},
-				Arch:     api.AMD64, CPU: cpu, Memory: api.MiB(cpu * family.gib << 10), DiskGiB: 80, HourlyCost: api.MoneyFromFloat(family.price * float64(cpu)), Currency: api.EUR,
+				Provider: api.Hetzner, Region: "hel1", Zone: "hel1", InstanceType: api.InstanceType(fmt.Sprint("r", family.gib, "c", cpu)), CapacityType: api.OnDemand,
+				Arch: api.AMD64, CPU: cpu, Memory: api.MiB(cpu * family.gib << 10), DiskGiB: 80, HourlyCost: api.MoneyFromFloat(family.price * float64(cpu)), Currency: api.EUR,
 			})
 		}
 	}

@@ -158,14 +158,14 @@ func (w *world) fleet(edits ...func(*api.FleetSpec)) api.Fleet {
 func (w *world) setUp() {
 	w.tell("%s, three members: %t, limit %d, budget %d", w.cloud.Provider, w.three, w.limit, w.budget)
 	account := w.cloud.Account("https://cloud.invalid", "http://metadata.invalid")
-	w.Rig.MustCall[api.Account](http.MethodPut, "/v1/accounts/"+string(account.Name), account)
-	w.Rig.MustCall[api.Fleet](http.MethodPut, "/v1/fleets/"+string(rig.FleetName), w.fleet())
+	w.MustCall[api.Account](http.MethodPut, "/v1/accounts/"+string(account.Name), account)
+	w.MustCall[api.Fleet](http.MethodPut, "/v1/fleets/"+string(rig.FleetName), w.fleet())
 	for name, cpu := range workloads {
 		w.Deploy(name, 2, cpu)
 	}
 	w.Cluster.Put(&policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "api"},
-		Spec:       policyv1.PodDisruptionBudgetSpec{MaxUnavailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "api"}}},
+		Namespace: metav1.NamespaceDefault, Name: "api",
+		Spec: policyv1.PodDisruptionBudgetSpec{MaxUnavailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "api"}}},
 	})
 }
 

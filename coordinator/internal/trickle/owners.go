@@ -104,7 +104,7 @@ func broodOf(d *appsv1.Deployment, sets []*appsv1.ReplicaSet, broods map[types.U
 
 // model returns the owner's next pod. A sibling is the better guide, as it shows what admission adds to the template.
 func model(owner metav1.Object, kind string, template *corev1.PodTemplateSpec, sibling *corev1.Pod) *corev1.Pod {
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: owner.GetNamespace(), Name: kind + "-" + owner.GetName()}}
+	pod := &corev1.Pod{Namespace: owner.GetNamespace(), Name: kind + "-" + owner.GetName()}
 	if sibling != nil {
 		pod.Labels, pod.OwnerReferences, pod.Spec = sibling.Labels, sibling.OwnerReferences, sibling.Spec
 		pod.Spec.NodeName = template.Spec.NodeName

@@ -46,7 +46,7 @@ func withTerms(attributes map[string]schema.Attribute) map[string]schema.Attribu
 func (t terms) spec(name types.String) api.JoinTokenSpec {
 	return api.JoinTokenSpec{
 		Name: api.MachineName(name.ValueString()), Region: api.Region(t.Region.ValueString()), Zone: api.Zone(t.Zone.ValueString()),
-		Marks: api.Marks{Labels: t.Labels}, InstallNVIDIADrivers: t.InstallNVIDIADrivers.ValueBool(),
+		Labels: t.Labels, InstallNVIDIADrivers: t.InstallNVIDIADrivers.ValueBool(),
 	}
 }
 

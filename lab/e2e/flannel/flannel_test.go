@@ -13,7 +13,7 @@ import (
 var lab *labtest.Lab
 
 func TestMain(m *testing.M) {
-	labtest.Main(m, &lab, remote.Options{NoFleets: true, ClusterNetwork: remote.ClusterNetwork{Flannel: true}})
+	labtest.Main(m, &lab, remote.Options{NoFleets: true, Flannel: true})
 }
 
 func TestFlannelRunsOverTheOverlayToAHostBehindNAT(t *testing.T) {

@@ -28,7 +28,7 @@ tar -C $GNUPGHOME -c repo | %s`, h.home, labtest.InCheckout(t, "."), h.command("
 
 // Not parallel: it stops the coordinator.
 func TestAHostJoinsFromTheAptRepository(t *testing.T) {
-	h := startHost(t, remote.HostRequest{Name: "by-apt", HostNetwork: remote.HostNetwork{NAT: true}})
+	h := startHost(t, remote.HostRequest{Name: "by-apt", NAT: true})
 	h.holdRepository(t)
 	h.sh(t, `echo 'deb [signed-by=/srv/repo/drover.gpg] file:/srv/repo stable main' >/etc/apt/sources.list
 apt-get -q --error-on=any update; apt-get -qy install drover-agent`)

@@ -29,7 +29,7 @@ func TestPodsAreConfinedWhileAnyMemberIsDead(t *testing.T) {
 		registry.Push(t, image, "arm64")
 		start := time.Now()
 		pod, err := lab.Kube.CoreV1().Pods(metav1.NamespaceDefault).Create(t.Context(), &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "probe", Image: image}}},
+			Name: "probe", Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "probe", Image: image}}},
 		}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if err == nil && !strings.Contains(pod.Spec.Affinity.String(), "arm64") {
 			err = fmt.Errorf("pod %d is not kept to arm64", pods)

@@ -20,7 +20,7 @@ import (
 var lab *labtest.Lab
 
 func TestMain(m *testing.M) {
-	labtest.Main(m, &lab, remote.Options{ClusterNetwork: remote.ClusterNetwork{PrivateControlPlane: true}})
+	labtest.Main(m, &lab, remote.Options{PrivateControlPlane: true})
 }
 
 func awaitPath(t *testing.T, from, to api.MachineName, want api.PathState) {

@@ -33,7 +33,7 @@ func (p page) visit(fragment string) {
 }
 
 func (p page) holds(expression string) bool {
-	return labtest.Must(p.Browser.Eval[bool](p.Context(), "Boolean("+expression+")"))(p.T)
+	return labtest.Must(p.Eval[bool](p.Context(), "Boolean("+expression+")"))(p.T)
 }
 
 // shows waits for texts, and fails on any script error or policy violation so far.
@@ -48,7 +48,7 @@ func (p page) showsWithin(patience time.Duration, texts ...string) {
 		if faults := labtest.Must(p.Faults(p.Context()))(p.T); len(faults) > 0 {
 			p.Fatal(faults)
 		}
-		shown := labtest.Must(p.Browser.Eval[string](p.Context(), "document.body.innerText"))(p.T)
+		shown := labtest.Must(p.Eval[string](p.Context(), "document.body.innerText"))(p.T)
 		for _, text := range texts {
 			if !strings.Contains(shown, text) {
 				return fmt.Errorf("%q is not on the page:\n%s", text, shown)

@@ -55,7 +55,7 @@ func TestTheCoordinatorMayWriteOnlyWhatItNeeds(t *testing.T) {
 		for what, err := range map[string]error{
 			"step a pod down": patch("opted", stepDown), "keep the webhook": patchWebhook("timeoutSeconds", "1"),
 			"evict any pod": pods.EvictV1(t.Context(), &policyv1.Eviction{
-				ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "plain"}, DeleteOptions: &metav1.DeleteOptions{DryRun: dryRun},
+				Namespace: metav1.NamespaceSystem, Name: "plain", DeleteOptions: &metav1.DeleteOptions{DryRun: dryRun},
 			}),
 			"give a pod its label back": patch("opted", `{"metadata": {"labels": {"pod-template-hash": "i"}, "annotations": {"drover.dev/successor-ready": "true"}}}`),
 		} {

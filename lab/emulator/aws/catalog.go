@@ -15,7 +15,7 @@ var DefaultExtras = emulator.Extras{Address: api.MoneyFromFloat(0.005), Disk: ap
 // DefaultOffers is a small made-up price list in the style of AWS, disk and address included.
 func DefaultOffers() []api.Offer {
 	machine := func(name api.InstanceType, arch api.Arch, cpu int, memory api.MiB, price float64) api.Offer {
-		return api.Offer{OfferKey: api.OfferKey{Provider: api.AWS, InstanceType: name}, Arch: arch, CPU: cpu, Memory: memory, HourlyCost: api.MoneyFromFloat(price)}
+		return api.Offer{Provider: api.AWS, InstanceType: name, Arch: arch, CPU: cpu, Memory: memory, HourlyCost: api.MoneyFromFloat(price)}
 	}
 	burstable, gpu, metal := machine("t3.medium", api.AMD64, 2, 4096, 0.04), machine("g5.xlarge", api.AMD64, 4, 16384, 1), machine("m6i.metal", api.AMD64, 128, 524288, 6)
 	burstable.Burstable, metal.BareMetal = true, true

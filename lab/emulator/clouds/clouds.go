@@ -60,7 +60,7 @@ func Open(provider api.Provider, machines backend.Backend, offers []api.Offer) (
 
 // Account returns an account, named after the provider, for an API and a metadata service at the given URLs.
 func (e *Emulated) Account(url, metadata string) api.AccountRequest {
-	r := api.AccountRequest{Account: api.Account{Name: api.AccountName(e.Provider), Provider: e.Provider, Endpoint: url, MetadataEndpoint: metadata}}
+	r := api.AccountRequest{Name: api.AccountName(e.Provider), Provider: e.Provider, Endpoint: url, MetadataEndpoint: metadata}
 	switch e.Provider {
 	case api.AWS:
 		r.Credentials = api.Credentials{AccessKeyID: aws.AccessKeyID, SecretAccessKey: "lab-aws-secret"} //nolint:gosec // opens nothing but the emulator

@@ -43,7 +43,7 @@ func familyOf(o api.Offer) string {
 // DefaultOffers is a small made-up price list in the style of GCP, disk and address included.
 func DefaultOffers() []api.Offer {
 	machine := func(name api.InstanceType, arch api.Arch, cpu int, memory api.MiB) api.Offer {
-		o := api.Offer{OfferKey: api.OfferKey{Provider: api.GCP, InstanceType: name}, Arch: arch, CPU: cpu, Memory: memory}
+		o := api.Offer{Provider: api.GCP, InstanceType: name, Arch: arch, CPU: cpu, Memory: memory}
 		rate := DefaultRates[familyOf(o)]
 		o.HourlyCost = api.MoneyFromFloat(rate.Core*float64(cpu) + rate.RAM*float64(memory)/1024)
 		return o

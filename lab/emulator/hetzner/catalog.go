@@ -26,8 +26,8 @@ func DefaultOffers() (offers []api.Offer) {
 			{"cax41", api.ARM64, 16, 32768, 0.052}, {"ccx13", api.AMD64, 2, 8192, 0.070}, {"ccx43", api.AMD64, 16, 65536, 0.450},
 		} {
 			offers = append(offers, api.Offer{
-				OfferKey: api.OfferKey{Provider: api.Hetzner, Region: region, Zone: api.Zone(region), InstanceType: t.name, CapacityType: api.OnDemand},
-				Arch:     t.arch, CPU: t.cpu, Memory: t.memory, DiskGiB: 20 * t.cpu, HourlyCost: api.MoneyFromFloat(t.price), Currency: api.EUR,
+				Provider: api.Hetzner, Region: region, Zone: api.Zone(region), InstanceType: t.name, CapacityType: api.OnDemand,
+				Arch: t.arch, CPU: t.cpu, Memory: t.memory, DiskGiB: 20 * t.cpu, HourlyCost: api.MoneyFromFloat(t.price), Currency: api.EUR,
 			})
 		}
 	}

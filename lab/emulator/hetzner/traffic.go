@@ -30,8 +30,8 @@ func (a *API) listBalancers(w http.ResponseWriter, r *http.Request) {
 		PublicNet object   `json:"public_net"`
 		Targets   []object `json:"targets"`
 	}{
-		LoadBalancer: schema.LoadBalancer{ID: 1, Name: emulator.Given, Location: a.locations()[0], Algorithm: schema.LoadBalancerAlgorithm{Type: "round_robin"}},
-		PublicNet:    object{"enabled": false, "ipv4": object{"ip": nil, "dns_ptr": nil}, "ipv6": object{"ip": nil, "dns_ptr": nil}},
+		ID: 1, Name: emulator.Given, Location: a.locations()[0], Algorithm: schema.LoadBalancerAlgorithm{Type: "round_robin"},
+		PublicNet: object{"enabled": false, "ipv4": object{"ip": nil, "dns_ptr": nil}, "ipv6": object{"ip": nil, "dns_ptr": nil}},
 	}
 	for _, server := range a.Targets() {
 		balancer.Targets = append(balancer.Targets, object{

@@ -29,9 +29,9 @@ func StartStandIn(ctx context.Context, dir, kubeconfig string) (url string, err 
 	cluster := fakekube.New()
 	cluster.PodRange = netip.MustParsePrefix(PodCIDR)
 	// What `drover-coordinator init` expects of the controller manager.
-	cluster.Put(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-root-ca.crt"}, Data: map[string]string{"ca.crt": string(ca)}})
+	cluster.Put(&corev1.ConfigMap{Namespace: metav1.NamespaceSystem, Name: "kube-root-ca.crt", Data: map[string]string{"ca.crt": string(ca)}})
 	cluster.Put(&corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: deploy.Namespace, Name: deploy.Coordinator}, Data: map[string][]byte{corev1.ServiceAccountTokenKey: []byte("any")},
+		Namespace: deploy.Namespace, Name: deploy.Coordinator, Data: map[string][]byte{corev1.ServiceAccountTokenKey: []byte("any")},
 	})
 	server := &http.Server{Handler: cluster.Handler(), ReadHeaderTimeout: time.Minute}
 	context.AfterFunc(ctx, func() { _ = server.Close() })

@@ -111,8 +111,8 @@ func nodeOf(offer api.Offer, d *agentapi.Desired) *corev1.Node {
 	maps.Copy(labels, d.Kubelet.Labels)
 	now := metav1.Now()
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: string(d.Name), Labels: labels},
-		Spec:       corev1.NodeSpec{ProviderID: d.Kubelet.ProviderID, Taints: d.Kubelet.Taints},
+		Name: string(d.Name), Labels: labels,
+		Spec: corev1.NodeSpec{ProviderID: d.Kubelet.ProviderID, Taints: d.Kubelet.Taints},
 		Status: corev1.NodeStatus{
 			Capacity:    api.Scheduling{Reserved: &api.Reserved{}}.Allocatable(&offer),
 			Allocatable: api.Scheduling{Reserved: &d.Kubelet.Reserved}.Allocatable(&offer),
@@ -185,7 +185,7 @@ func (k *Kubelets) renew(ctx context.Context, name string) error {
 	_, err := leases.Patch(ctx, name, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"renewTime":%q}}`, now.UTC().Format(metav1.RFC3339Micro)), metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {
 		_, err = leases.Create(ctx, &coordinationv1.Lease{
-			ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &name, RenewTime: &now},
+			Name: name, Spec: coordinationv1.LeaseSpec{HolderIdentity: &name, RenewTime: &now},
 		}, metav1.CreateOptions{})
 	}
 	return err

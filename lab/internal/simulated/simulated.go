@@ -186,7 +186,7 @@ func (m *machine) drainer(ctx context.Context, client *agentapi.Client, d *agent
 	if err != nil {
 		return nil, err
 	}
-	config := &rest.Config{Host: d.Kubelet.APIServer, TLSClientConfig: rest.TLSClientConfig{CAData: d.Kubelet.ClusterCA, KeyData: m.key}}
+	config := &rest.Config{Host: d.Kubelet.APIServer, CAData: d.Kubelet.ClusterCA, KeyData: m.key}
 	if err := retry(ctx, func() (err error) {
 		config.CertData, err = client.KubeletCertificate(ctx, request)
 		return err

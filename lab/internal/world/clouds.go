@@ -45,7 +45,7 @@ func (w *World) openClouds(ctx context.Context) error {
 			settings.Currency, settings.ExchangeRates = api.USD, map[api.Currency]float64{api.EUR: 1 / 0.85}
 		}
 	}
-	if _, err := w.drover.ApplySettings(ctx, api.Settings{TypeMeta: api.TypeMeta{APIVersion: api.Version, Kind: api.KindSettings}, Spec: settings}); err != nil {
+	if _, err := w.drover.ApplySettings(ctx, api.Settings{APIVersion: api.Version, Kind: api.KindSettings, Spec: settings}); err != nil {
 		return err
 	}
 	var opened []*clouds.Emulated
@@ -111,7 +111,7 @@ func (w *World) serveMetadata(reply http.ResponseWriter, r *http.Request) {
 }
 
 func (w *World) fleetOf(provider api.Provider, offers []api.Offer) api.Fleet {
-	fleet := api.Fleet{TypeMeta: api.TypeMeta{APIVersion: api.Version, Kind: api.KindFleet}, Metadata: api.FleetMeta{Name: api.FleetName(provider)}}
+	fleet := api.Fleet{APIVersion: api.Version, Kind: api.KindFleet, Metadata: api.FleetMeta{Name: api.FleetName(provider)}}
 	fleet.Spec.Account, fleet.Spec.AllowBurstable = api.AccountName(provider), true
 	fleet.Spec.ScaleDown = api.ScaleDown{After: new(idleTime), MinAge: new(idleTime), UsePaidTime: new(false)}
 	for _, o := range offers {

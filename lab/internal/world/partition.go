@@ -85,11 +85,11 @@ func (p *partition) carry(ctx context.Context, caller net.Conn, to *coordinator)
 			continue
 		}
 	}
-	ended := make(chan error, 2)
+	ended := make(chan struct{}, 2)
 	for _, way := range [][2]net.Conn{{caller, member}, {member, caller}} {
 		go func() {
-			_, err := io.Copy(held{way[0], hold}, way[1])
-			ended <- err
+			_, _ = io.Copy(held{way[0], hold}, way[1]) // either end may be killed
+			ended <- struct{}{}
 		}()
 	}
 	<-ended

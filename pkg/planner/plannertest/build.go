@@ -16,8 +16,8 @@ var Exact = api.Scheduling{Reserved: &api.Reserved{CPU: resource.MustParse("100m
 // Offer returns an amd64, on-demand offer on AWS.
 func Offer(name api.InstanceType, zone api.Zone, cpu int, memory api.MiB, price float64) api.Offer {
 	return api.Offer{
-		OfferKey: api.OfferKey{Provider: api.AWS, Region: "region", Zone: zone, InstanceType: name, CapacityType: api.OnDemand},
-		Arch:     api.AMD64, CPU: cpu, Memory: memory, HourlyCost: api.MoneyFromFloat(price), Currency: api.USD,
+		Provider: api.AWS, Region: "region", Zone: zone, InstanceType: name, CapacityType: api.OnDemand,
+		Arch: api.AMD64, CPU: cpu, Memory: memory, HourlyCost: api.MoneyFromFloat(price), Currency: api.USD,
 	}
 }
 
@@ -31,11 +31,9 @@ func Container(name, cpu, memory string) corev1.Container {
 // Pod returns a pod with the label app, of a workload that has the same name.
 func Pod(app, cpu, memory string, changes ...func(*corev1.Pod)) *corev1.Pod {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: "default", Name: app, Labels: map[string]string{"app": app},
-			OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: app, Controller: new(true)}},
-		},
-		Spec: corev1.PodSpec{Containers: []corev1.Container{Container("app", cpu, memory)}, Affinity: &corev1.Affinity{}},
+		Namespace: "default", Name: app, Labels: map[string]string{"app": app},
+		OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: app, Controller: new(true)}},
+		Spec:            corev1.PodSpec{Containers: []corev1.Container{Container("app", cpu, memory)}, Affinity: &corev1.Affinity{}},
 	}
 	for _, change := range changes {
 		change(pod)

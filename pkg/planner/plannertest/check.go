@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/planner"
@@ -71,7 +70,7 @@ func NodeOf(name string, in planner.Input, pool *planner.Pool, offer *api.Offer)
 	labels := api.NodeLabels(offer, pool.Fleet, pool.Labels)
 	labels[corev1.LabelHostname] = name
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Spec: corev1.NodeSpec{Taints: api.NodeTaints(pool.Taints)},
+		Name: name, Labels: labels, Spec: corev1.NodeSpec{Taints: api.NodeTaints(pool.Taints)},
 		Status: corev1.NodeStatus{Allocatable: in.Scheduling.Allocatable(offer)},
 	}
 }

@@ -109,7 +109,7 @@ func offerOf(t *types.InstanceTypeInfo, singleThreaded bool) (o api.Offer, usabl
 		return o, false
 	}
 	o = api.Offer{
-		OfferKey: api.OfferKey{Provider: api.AWS, InstanceType: api.InstanceType(t.InstanceType)}, Currency: api.USD,
+		Provider: api.AWS, InstanceType: api.InstanceType(t.InstanceType), Currency: api.USD,
 		CPU: int(aws.ToInt32(t.VCpuInfo.DefaultVCpus)), Memory: api.MiB(aws.ToInt64(t.MemoryInfo.SizeInMiB)),
 		Burstable: aws.ToBool(t.BurstablePerformanceSupported), BareMetal: aws.ToBool(t.BareMetal), MaxVolumes: volumeSlots(t.EbsInfo),
 	}

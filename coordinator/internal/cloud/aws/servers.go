@@ -178,7 +178,7 @@ func (r *region) convert(i types.Instance) cloud.Server {
 	public, _ := netip.ParseAddr(aws.ToString(i.PublicIpAddress))
 	private, _ := netip.ParseAddr(aws.ToString(i.PrivateIpAddress))
 	server := cloud.Server{
-		Server:  api.Server{ID: api.ServerID(aws.ToString(i.InstanceId)), PublicIP: public, PrivateIP: private, CreatedAt: aws.ToTime(i.LaunchTime)},
+		ID: api.ServerID(aws.ToString(i.InstanceId)), PublicIP: public, PrivateIP: private, CreatedAt: aws.ToTime(i.LaunchTime),
 		Machine: api.MachineID(tagsOf(i.Tags)[cloud.TagMachine]), Region: r.name,
 	}
 	if i.Placement != nil {

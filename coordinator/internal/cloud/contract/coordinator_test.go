@@ -40,7 +40,7 @@ func inWorld(t *testing.T, test func(*world)) {
 	w := &world{clouds: map[api.Provider]*wire{}}
 	rig.Run(t, func(*rig.Rig) {
 		for _, c := range w.clouds {
-			w.Rig.MustCall[api.Account](http.MethodPut, "/v1/accounts/"+string(c.Provider), c.request())
+			w.MustCall[api.Account](http.MethodPut, "/v1/accounts/"+string(c.Provider), c.request())
 		}
 		test(w)
 	}, func(r *rig.Rig) {
@@ -61,14 +61,14 @@ func (w *world) applyFleet(c *wire, edits ...func(*api.FleetSpec)) {
 	w.Helper()
 	fleet := rig.NewFleet(edits...)
 	fleet.Metadata.Name, fleet.Spec.Account, fleet.Spec.Regions = api.FleetName(c.Provider), api.AccountName(c.Provider), c.Regions()[:1]
-	w.Rig.MustCall[api.Fleet](http.MethodPut, "/v1/fleets/"+string(c.Provider), fleet)
+	w.MustCall[api.Fleet](http.MethodPut, "/v1/fleets/"+string(c.Provider), fleet)
 }
 
 func (w *world) setRate(dollar float64) {
 	w.Helper()
-	w.Rig.MustCall[api.Settings](http.MethodPut, "/v1/settings", api.Settings{
-		TypeMeta: api.TypeMeta{APIVersion: api.Version, Kind: api.KindSettings},
-		Spec:     api.SettingsSpec{Currency: api.EUR, ExchangeRates: map[api.Currency]float64{api.USD: dollar}},
+	w.MustCall[api.Settings](http.MethodPut, "/v1/settings", api.Settings{
+		APIVersion: api.Version, Kind: api.KindSettings,
+		Spec: api.SettingsSpec{Currency: api.EUR, ExchangeRates: map[api.Currency]float64{api.USD: dollar}},
 	})
 }
 
@@ -151,7 +151,7 @@ func TestASlowDeleteThatFailsStillCountsAndIsRetried(t *testing.T) {
 		w.AwaitRunning(1)
 		m := w.Machines()[0]
 		c.Inject(func(f *emulator.Faults) { f.DeleteTime, f.FailedDeletes = 90*time.Second, 1 })
-		w.Rig.MustCall[api.Machine](http.MethodDelete, "/v1/machines/"+string(m.Name), nil)
+		w.MustCall[api.Machine](http.MethodDelete, "/v1/machines/"+string(m.Name), nil)
 		if w.Pass(2 * time.Minute); len(w.Machines(api.Deleting)) != 1 || w.Status().HourlyCost != m.HourlyCost || c.Faults().FailedDeletes > 0 {
 			w.Fatalf("after the failed delete, want the machine kept and paid for:\n%s", w.Summary())
 		}
@@ -254,7 +254,7 @@ func TestTheCheapestCloudWinsAndDeletingTheFleetsLeavesNothing(t *testing.T) {
 			w.Until(time.Minute, "a machine at "+string(provider), func() bool { return len(w.clouds[provider].Targets()) == 1 })
 		}
 		for provider, c := range w.clouds {
-			w.Rig.MustCall[api.Fleet](http.MethodDelete, "/v1/fleets/"+string(provider), nil)
+			w.MustCall[api.Fleet](http.MethodDelete, "/v1/fleets/"+string(provider), nil)
 			w.Until(10*time.Minute, "nothing left at "+string(provider), func() bool { return len(c.Servers())+len(c.Leftovers()) == 0 })
 		}
 	})
@@ -264,12 +264,12 @@ func TestCredentialsAreCheckedAndNeverShown(t *testing.T) {
 	inEach(t, 1, func(w *world, c *wire) {
 		good, bad := c.request(), c.request()
 		bad.Credentials = api.Credentials{Token: "wrong-secret", AccessKeyID: "WRONG", SecretAccessKey: "wrong-secret", ServiceAccountKey: `{"private_key": "wrong-secret"`}
-		_, err := w.Rig.Call[api.Account](http.MethodPut, "/v1/accounts/second", bad)
+		_, err := w.Call[api.Account](http.MethodPut, "/v1/accounts/second", bad)
 		if !api.Permanent(err) || strings.Contains(err.Error(), "wrong-secret") {
 			w.Errorf("wrong credentials gave %v", err)
 		}
-		answer := w.Rig.MustCall[json.RawMessage](http.MethodPut, "/v1/accounts/second", good)
-		for _, shown := range []json.RawMessage{answer, w.Rig.MustCall[json.RawMessage](http.MethodGet, "/v1/accounts", nil)} {
+		answer := w.MustCall[json.RawMessage](http.MethodPut, "/v1/accounts/second", good)
+		for _, shown := range []json.RawMessage{answer, w.MustCall[json.RawMessage](http.MethodGet, "/v1/accounts", nil)} {
 			if !bytes.Contains(shown, []byte("second")) || bytes.Contains(shown, []byte("lab-")) || bytes.Contains(shown, []byte("PRIVATE")) {
 				w.Errorf("the API shows %s", shown)
 			}
@@ -282,10 +282,10 @@ func TestCredentialsForAnotherProjectCannotReplaceThoseInUse(t *testing.T) {
 		w.Deploy("web", 1, "1")
 		w.AwaitRunning(1)
 		path := "/v1/accounts/" + string(c.Provider)
-		w.Rig.MustCall[api.Account](http.MethodPut, path, c.request())
+		w.MustCall[api.Account](http.MethodPut, path, c.request())
 		w.Pass(2 * time.Minute)
 		w.clouds[c.Provider] = openWire(w.T, c.Provider, &backend.Inert{})
-		if _, err := w.Rig.Call[api.Account](http.MethodPut, path, c.request()); !api.Permanent(err) || !strings.Contains(err.Error(), "none of the machines") {
+		if _, err := w.Call[api.Account](http.MethodPut, path, c.request()); !api.Permanent(err) || !strings.Contains(err.Error(), "none of the machines") {
 			w.Errorf("an empty project gave %v", err)
 		}
 	})

@@ -75,8 +75,8 @@ func TestEveryOfferIsPricedAsTheCloudBillsIt(t *testing.T) {
 func TestAPriceListOfItsOwnIsSoldAtTheRowsPriceAlone(t *testing.T) {
 	for provider, name := range map[api.Provider]api.InstanceType{api.Hetzner: "cx99", api.AWS: "c9.odd", api.GCP: "n9-odd-12"} {
 		row := api.Offer{
-			OfferKey: api.OfferKey{Provider: provider, Region: "here", Zone: "here", InstanceType: name, CapacityType: api.OnDemand},
-			Arch:     api.AMD64, CPU: 12, Memory: 87040, DiskGiB: 40, HourlyCost: api.MoneyFromFloat(3.747971), Currency: api.USD,
+			Provider: provider, Region: "here", Zone: "here", InstanceType: name, CapacityType: api.OnDemand,
+			Arch: api.AMD64, CPU: 12, Memory: 87040, DiskGiB: 40, HourlyCost: api.MoneyFromFloat(3.747971), Currency: api.USD,
 		}
 		on(t, provider, func(e *emulated) {
 			if got := e.cheapest(plain); got.HourlyCost != row.HourlyCost || got.Memory != row.Memory {

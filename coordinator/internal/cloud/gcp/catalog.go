@@ -50,8 +50,8 @@ func (d *Driver) Offers(ctx context.Context, region api.Region, needs cloud.Need
 
 func (p priceList) offersOf(t *compute.MachineType, region api.Region, zone api.Zone, needs cloud.Needs) (offers []api.Offer) {
 	o := api.Offer{
-		OfferKey: api.OfferKey{Provider: api.GCP, Region: region, Zone: zone, InstanceType: api.InstanceType(t.Name)},
-		Family:   familyOf(t.Name), Arch: archOf(t.Architecture), CPU: int(t.GuestCpus), Memory: api.MiB(t.MemoryMb), Currency: api.USD,
+		Provider: api.GCP, Region: region, Zone: zone, InstanceType: api.InstanceType(t.Name),
+		Family: familyOf(t.Name), Arch: archOf(t.Architecture), CPU: int(t.GuestCpus), Memory: api.MiB(t.MemoryMb), Currency: api.USD,
 		Burstable: t.IsSharedCpu, BareMetal: bareMetal(t.Name), MaxVolumes: int(max(t.MaximumPersistentDisks-1, 0)),
 	}
 	for _, a := range t.Accelerators {

@@ -82,7 +82,7 @@ func (d *Driver) Delete(ctx context.Context, server cloud.Server) error {
 
 func convert(i *compute.Instance, region api.Region) cloud.Server {
 	server := cloud.Server{
-		Server:  api.Server{ID: api.ServerID(strconv.FormatUint(i.Id, 10)), CreatedAt: timeOf(i.CreationTimestamp)},
+		ID: api.ServerID(strconv.FormatUint(i.Id, 10)), CreatedAt: timeOf(i.CreationTimestamp),
 		Machine: api.MachineID(tagsOf(i.Labels)[cloud.TagMachine]), Region: region, Zone: api.Zone(path.Base(i.Zone)),
 	}
 	if len(i.NetworkInterfaces) > 0 {

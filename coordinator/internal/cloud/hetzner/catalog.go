@@ -57,10 +57,8 @@ func (d *Driver) Offers(ctx context.Context, region api.Region, needs cloud.Need
 			return nil, fmt.Errorf("price of %s: %w", t.Name, err)
 		}
 		offers = append(offers, api.Offer{
-			OfferKey: api.OfferKey{
-				Provider: api.Hetzner, Region: region, Zone: api.Zone(region),
-				InstanceType: api.InstanceType(t.Name), CapacityType: api.OnDemand,
-			},
+			Provider: api.Hetzner, Region: region, Zone: api.Zone(region),
+			InstanceType: api.InstanceType(t.Name), CapacityType: api.OnDemand,
 			Family: strings.TrimRight(t.Name, "0123456789"), Arch: architectures[t.Architecture],
 			CPU: t.Cores, Memory: api.MiB(t.Memory * 1024), DiskGiB: t.Disk, MaxVolumes: 16, SoldOut: !location.Available,
 			HourlyCost: price + address, Currency: api.Currency(c.pricing.Currency), BilledPer: api.Duration(time.Hour),

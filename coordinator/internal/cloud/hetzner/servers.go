@@ -122,7 +122,7 @@ func convert(s *hcloud.Server) cloud.Server {
 		private, _ = netip.AddrFromSlice(s.PrivateNet[0].IP.To4())
 	}
 	return cloud.Server{
-		Server:  api.Server{ID: api.ServerID(strconv.FormatInt(s.ID, 10)), PublicIP: public, PrivateIP: private, CreatedAt: s.Created},
+		ID: api.ServerID(strconv.FormatInt(s.ID, 10)), PublicIP: public, PrivateIP: private, CreatedAt: s.Created,
 		Machine: api.MachineID(s.Labels[cloud.TagMachine]), Region: api.Region(s.Location.Name), Zone: api.Zone(s.Location.Name),
 	}
 }
