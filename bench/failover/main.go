@@ -1,4 +1,5 @@
-// Command failover measures the time from kill -9 of the leading coordinator to the next create call.
+// Command failover measures the time from kill -9 of the leading coordinator to the next create call, and the same for one
+// that falls silent, as when its host is lost.
 //
 // Beside it, on the same API server, it times the takeover of a Kubernetes leader lease with the settings that
 // Karpenter leaves it at. That is a floor for Karpenter, which has still to plan and call after it.
@@ -6,6 +7,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -32,13 +35,25 @@ func main() {
 	root := &cobra.Command{Use: "failover", RunE: func(cmd *cobra.Command, _ []string) error {
 		return labtest.With(cmd.Context(), remote.Options{Simulated: true, Coordinators: 3}, func(lab *labtest.Lab) error { return measure(cmd.Context(), lab, rounds) })
 	}}
-	root.Flags().IntVar(&rounds, "rounds", 11, "how often to measure")
+	root.Flags().IntVar(&rounds, "rounds", 9, "how often to measure")
 	klog.SetLogger(klog.Logger{})
 	os.Exit(command.Run(root))
 }
 
 func measure(ctx context.Context, lab *labtest.Lab, rounds int) error {
-	ours, theirs := make([]time.Duration, rounds), make([]time.Duration, rounds)
+	killed, silent, theirs := make([]time.Duration, rounds), make([]time.Duration, rounds), make([]time.Duration, rounds)
+	kill := func() error {
+		_, err := remote.Kill.Call(ctx, lab.Lab, remote.Leader)
+		return err
+	}
+	// Stopped, it keeps its connections open and buys nothing. It goes on once its successor has bought.
+	var stopped int
+	silence := func() (err error) {
+		if stopped, err = remote.ProcessID.Call(ctx, lab.Lab, 0); err != nil {
+			return err
+		}
+		return unix.Kill(stopped, unix.SIGSTOP)
+	}
 	leases, ctx := errgroup.WithContext(ctx)
 	for i := range rounds {
 		leases.Go(func() (err error) {
@@ -46,15 +61,22 @@ func measure(ctx context.Context, lab *labtest.Lab, rounds int) error {
 			return err
 		})
 		var err error
-		if ours[i], err = failover(ctx, lab, i); err != nil {
+		if killed[i], err = failover(ctx, lab, 2*i, kill); err != nil {
+			return err
+		}
+		if silent[i], err = failover(ctx, lab, 2*i+1, silence); stopped != 0 {
+			err, stopped = errors.Join(err, unix.Kill(stopped, unix.SIGCONT)), 0
+		}
+		if err != nil {
 			return err
 		}
 	}
 	if err := leases.Wait(); err != nil {
 		return err
 	}
-	drover, lease := median("Drover: kill -9 to the next create call", ours), median("Kubernetes lease: death to the next holder", theirs)
-	fmt.Printf("Drover is %.1f times as quick\n", lease.Seconds()/drover.Seconds())
+	afterKill, afterSilence := median("Drover: kill -9 to the next create call", killed), median("Drover: silence to the next create call", silent)
+	lease := median("Kubernetes lease: death to the next holder", theirs)
+	fmt.Printf("Drover is %.1f and %.1f times as quick\n", lease.Seconds()/afterKill.Seconds(), lease.Seconds()/afterSilence.Seconds())
 	return nil
 }
 
@@ -66,7 +88,7 @@ func median(what string, samples []time.Duration) time.Duration {
 }
 
 // failover makes a pod just after the leader has died, so that only its successor can buy for it.
-func failover(ctx context.Context, lab *labtest.Lab, round int) (time.Duration, error) {
+func failover(ctx context.Context, lab *labtest.Lab, round int, fail func() error) (time.Duration, error) {
 	err := until(ctx, func() (bool, error) {
 		members, err := lab.Client.Members(ctx)
 		return !slices.ContainsFunc(members, func(m api.Member) bool { return m.Trouble != "" }), err
@@ -76,7 +98,7 @@ func failover(ctx context.Context, lab *labtest.Lab, round int) (time.Duration, 
 		return 0, err
 	}
 	killed := time.Now()
-	if _, err := remote.Kill.Call(ctx, lab.Lab, remote.Leader); err != nil {
+	if err := fail(); err != nil {
 		return 0, err
 	}
 	// The host port keeps it off the machines of earlier rounds.

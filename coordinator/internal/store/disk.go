@@ -187,7 +187,7 @@ func Open(cfg Config) (s *Store, err error) {
 		if cfg.Network == nil {
 			_, transport = raft.NewInmemTransport(raft.ServerAddress(cfg.Address))
 		} else {
-			transport = raft.NewNetworkTransportWithLogger(stream{cfg.Network, address(cfg.Address)}, 3, 5*time.Second, logger())
+			transport = newWire(cfg.Network, cfg.Address)
 		}
 		cache, err := raft.NewLogCache(64, d.log)
 		if err != nil {

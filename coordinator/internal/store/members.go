@@ -1,10 +1,6 @@
 package store
 
 import (
-	"io"
-	"net"
-	"time"
-
 	"github.com/hashicorp/raft"
 
 	"drover.dev/drover/pkg/api"
@@ -16,30 +12,6 @@ type Member struct {
 	// Address is where the other members reach it.
 	Address string
 	Voter   bool
-}
-
-// Network carries Raft's traffic. It hands over only connections whose other end is a member.
-type Network interface {
-	io.Closer
-	Accept() (net.Conn, error)
-	Dial(address string, timeout time.Duration) (net.Conn, error)
-}
-
-// stream is a Network as Raft wants it.
-type stream struct {
-	Network
-	own address
-}
-
-type address string
-
-func (address) Network() string  { return "tcp" }
-func (a address) String() string { return string(a) }
-
-func (s stream) Addr() net.Addr { return s.own }
-
-func (s stream) Dial(to raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	return s.Network.Dial(string(to), timeout)
 }
 
 // ID names this member.

@@ -76,6 +76,9 @@ func start(config *raft.Config, log raft.LogStore, stable raft.StableStore, snap
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(s.fsm.sound)
 	s.watching.Go(func() { s.watch(ctx) })
+	if w, networked := transport.(wire); networked {
+		s.watching.Go(func() { s.witness(ctx, w) })
+	}
 	if len(s.Members()) == 1 {
 		// Raft looks for a leader at once when its timeout is shortened, and a lone member has nobody to wait for.
 		shorter := s.raft.ReloadableConfig()

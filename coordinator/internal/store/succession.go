@@ -1,0 +1,56 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+	"golang.org/x/sys/unix"
+
+	"drover.dev/drover/pkg/wake"
+)
+
+// witness calls an election as soon as the leader's process has died, which its host tells by ending its connections and
+// refusing new ones. A host that falls silent is left to Raft's timeout.
+//
+// Of the other voters, the first stands and the second tells it to, so that the vote is not split.
+func (s *Store) witness(ctx context.Context, w wire) {
+	hungUp, stop := wake.Listen(&w.stream.hungUp)
+	defer stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hungUp:
+		}
+		leader, known := s.Leader()
+		rest := slices.DeleteFunc(s.Members(), func(m Member) bool { return !m.Voter || m.ID == leader.ID })
+		if !known || len(rest) < 2 || rest[1].ID != s.id || !refuses(ctx, w.stream.Network, leader.Address) {
+			continue
+		}
+		if still, _ := s.Leader(); still == leader {
+			order := &raft.TimeoutNowRequest{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(s.id)}
+			_ = w.TimeoutNow(raft.ServerID(rest[0].ID), raft.ServerAddress(rest[0].Address), order, &raft.TimeoutNowResponse{}) // the timeout remains
+		}
+	}
+}
+
+// refuses asks several times, because the port of a dying process may be the last thing to close.
+func refuses(ctx context.Context, network Network, address string) bool {
+	for giveUp := time.Now().Add(patience); time.Now().Before(giveUp); {
+		conn, err := network.Dial(address, patience)
+		if err == nil {
+			_ = conn.Close()
+			return false
+		}
+		if errors.Is(err, unix.ECONNREFUSED) {
+			return true
+		}
+		if !wake.Sleep(ctx, 20*time.Millisecond) {
+			break
+		}
+	}
+	return false
+}
