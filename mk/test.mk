@@ -4,7 +4,7 @@ MODULES := $(patsubst %/go.mod,%,$(shell git ls-files -co --exclude-standard | g
 # The packages whose tests carry a build tag.
 tagged = $(sort $(dir $(addprefix ./,$(shell grep -rlE '^//go:build $(1)$$' --include='*_test.go' agent cli coordinator lab pkg))))
 
-.PHONY: test test-quick test-simulated test-real lint
+.PHONY: test test-quick test-simulated test-real firewall-tools lint
 
 test: test-quick test-simulated
 ifeq ($(shell id -u),0)
@@ -23,8 +23,12 @@ test-quick:
 test-simulated: build
 	go test -p 1 -count 1 -timeout 20m -tags simulated $(call tagged,simulated)
 
-test-real: deb
+test-real: deb firewall-tools
 	go test -p 1 -count 1 -timeout 20m -tags real $(call tagged,real)
+
+# The overlay's tests run these in namespaces of their own, before any lab has installed what it needs.
+firewall-tools:
+	command -v ip && command -v nft && command -v iptables || { apt-get -q update && apt-get -qy install --no-install-recommends iproute2 nftables iptables; }
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
