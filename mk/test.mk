@@ -36,7 +36,7 @@ $(LINT):
 # Its cache holds findings by path. Those of another checkout are reported here, without the comments that silence them.
 lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache$(CURDIR)
 lint: $(LINT)
-	set -e; for module in $(MODULES); do (cd $$module && $(LINT) run --config $(CURDIR)/.golangci.yml ./... && go vet -tags simulated,real,realaccount,moto,bench,card ./...); done
+	set -e; for module in $(MODULES); do (cd $$module && $(LINT) run --config $(CURDIR)/.golangci.yml ./... && go vet -tags simulated,real,realaccount,moto,bench,card,qemu ./...); done
 
 .PHONY: docs
 

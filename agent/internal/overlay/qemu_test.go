@@ -52,6 +52,10 @@ for link in %s; do ip link set $link down; ip link set $link master bond0; done;
 func serveAPI(ns namespace, items map[string]string) string {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
+		if r.URL.Query().Has("sendInitialEvents") {
+			http.Error(w, "list first", http.StatusUnprocessableEntity)
+			return
+		}
 		if r.URL.Query().Has("watch") {
 			<-r.Context().Done()
 			return
@@ -110,7 +114,7 @@ func TestNetworkPolicyIsEnforced(t *testing.T) {
 		t.Fatal(err)
 	}
 	args := strings.ReplaceAll(strings.Join(shipped.Spec.Template.Spec.Containers[0].Args[1:], " "), "$(NODE_NAME)", string(b.Name))
-	enforcer := b.command("KUBERNETES_SERVICE_HOST=127.0.0.1 KUBERNETES_SERVICE_PORT=" + port + " KUBE_FEATURE_WatchListClient=false exec /mnt/netpol " + args)
+	enforcer := b.command("KUBERNETES_SERVICE_HOST=127.0.0.1 KUBERNETES_SERVICE_PORT=" + port + " exec /mnt/netpol " + args)
 	if enforcer.Stderr = os.Stderr; enforcer.Start() != nil {
 		t.Fatal("the enforcer does not start")
 	}
