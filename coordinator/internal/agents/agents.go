@@ -100,7 +100,7 @@ func (s *Service) report(w http.ResponseWriter, r *http.Request, m *api.Machine)
 	report.Activity, report.Error, report.NoSandbox = printable(report.Activity), printable(report.Error), printable(report.NoSandbox)
 	s.hearUpkeep(m, &report)
 	s.hearOverlay(m, &report)
-	s.Presence.Report(m.ID, report)
+	s.Presence.Report(m, report)
 	if err := s.recordFacts(r.Context(), m, report.Facts); err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (s *Service) bootReport(w http.ResponseWriter, r *http.Request) {
 	}
 	text, _ := io.ReadAll(io.LimitReader(r.Body, 4096)) // half a report is better than none
 	step, failure, _ := strings.Cut(string(text), "\n")
-	s.Presence.Report(m.ID, agentapi.Report{Activity: printable(step), Error: printable(failure)})
+	s.Presence.Report(m, agentapi.Report{Activity: printable(step), Error: printable(failure)})
 	w.WriteHeader(http.StatusNoContent)
 }
 

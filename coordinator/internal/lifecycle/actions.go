@@ -132,7 +132,7 @@ func (t *term) drain(ctx context.Context, m *api.Machine) error {
 	}
 	report := t.Presence.Of(m.ID, time.Now()).Report
 	report.Drain = &agentapi.DrainReport{Started: m.Removal.At, Progress: progress}
-	if t.Presence.Report(m.ID, report); progress.State != drain.Done {
+	if t.Presence.Report(m, report); progress.State != drain.Done {
 		return errNotYet
 	}
 	return nil

@@ -91,7 +91,7 @@ func (c *Controller) Run(ctx context.Context) {
 	}
 	defer t.working.Wait()
 	t.working.Go(func() { c.sweepSnapshots(ctx) })
-	wake.Loop(ctx, time.Second, t.pass, &c.Store.Changed, &c.View.NodesChanged, &c.Presence.Changed, &t.done)
+	wake.Loop(ctx, time.Second, t.pass, &c.Store.Changed, &c.View.NodesChanged, &c.Presence.Progressed, &t.done)
 }
 
 func (t *term) next(s *store.State, m *api.Machine, now time.Time) Step {

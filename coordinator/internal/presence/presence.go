@@ -30,6 +30,8 @@ type entry struct {
 // Board holds every agent's presence. The zero value is ready to use.
 type Board struct {
 	Changed wake.Signal
+	// Progressed leaves out the routine reports of Ready machines, which all come again after a failover and every ten minutes.
+	Progressed wake.Signal
 
 	mu     sync.Mutex
 	agents map[api.MachineID]entry
@@ -53,9 +55,12 @@ func (b *Board) Polling(id api.MachineID) (done func()) {
 }
 
 // Report replaces an agent's last report.
-func (b *Board) Report(id api.MachineID, report agentapi.Report) {
-	b.edit(id, func(e *entry) { e.Report = report })
+func (b *Board) Report(m *api.Machine, report agentapi.Report) {
+	b.edit(m.ID, func(e *entry) { e.Report = report })
 	b.Changed.Notify()
+	if m.Phase != api.Ready || report.Drain != nil || report.Notice != nil {
+		b.Progressed.Notify()
+	}
 }
 
 // SetTrouble records why a step for the machine failed, or with "" that it no longer does.
