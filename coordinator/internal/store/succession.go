@@ -3,8 +3,8 @@ package store
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
-	"time"
 
 	"github.com/hashicorp/raft"
 	"golang.org/x/sys/unix"
@@ -27,7 +27,7 @@ func (s *Store) witness(ctx context.Context, w wire) {
 		}
 		leader, known := s.Leader()
 		rest := slices.DeleteFunc(s.Members(), func(m Member) bool { return !m.Voter || m.ID == leader.ID })
-		if !known || len(rest) < 2 || rest[1].ID != s.id || !refuses(ctx, w.stream.Network, leader.Address) {
+		if !known || len(rest) < 2 || rest[1].ID != s.id || !refuses(w.stream.Network, leader.Address) {
 			continue
 		}
 		if still, _ := s.Leader(); still == leader {
@@ -37,20 +37,11 @@ func (s *Store) witness(ctx context.Context, w wire) {
 	}
 }
 
-// refuses asks several times, because the port of a dying process may be the last thing to close.
-func refuses(ctx context.Context, network Network, address string) bool {
-	for giveUp := time.Now().Add(patience); time.Now().Before(giveUp); {
-		conn, err := network.Dial(address, patience)
-		if err == nil {
-			_ = conn.Close()
-			return false
-		}
-		if errors.Is(err, unix.ECONNREFUSED) {
-			return true
-		}
-		if !wake.Sleep(ctx, 20*time.Millisecond) {
-			break
-		}
+// refuses also counts a handshake that is cut short, as by a port that is closing or by a proxy with nothing behind it.
+func refuses(network Network, address string) bool {
+	conn, err := network.Dial(address, patience)
+	if err == nil {
+		_ = conn.Close()
 	}
-	return false
+	return errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE) || errors.Is(err, io.EOF)
 }
