@@ -43,3 +43,11 @@ func TestACampaignKeepsToItsPlanAsFarAsItHolds(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyMachineIsNoPartOfASaving(t *testing.T) {
+	in := cluster(large, []api.Offer{small, large}, plannertest.Pod("web", "1500m", "1Gi"), 2)
+	in.Cluster.Nodes[1].Pods, in.Machines[1].Due, in.Machines[1].Load = nil, false, repack.LoadOf(in.Cluster.Nodes[1].Node, nil)
+	if step := repack.Find(in).Step; step == nil || step.Campaign != nil || step.Saving != large.HourlyCost-small.HourlyCost {
+		t.Errorf("got %+v, want one machine swapped for a small one", step)
+	}
+}

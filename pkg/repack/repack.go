@@ -30,6 +30,8 @@ type Machine struct {
 	Tried bool
 	// Moved is set if it holds pods that an earlier step moved.
 	Moved bool
+	// Fleeting is set if it may soon be empty, and go by itself. Pods that were moved onto it would keep it.
+	Fleeting bool
 	// Supplement is set for an on-demand machine that stands in for spot.
 	Supplement bool
 
@@ -192,7 +194,9 @@ func (s *search) needless(step *Step) bool {
 
 // campaign plans a wasteful group together with the others that are about to be replaced.
 func (s *search) campaign(group []*Machine) *Step {
-	alike := func(m *Machine) bool { return s.doomed(m) && s.wasteful(m) && m.Steady && !m.Supplement }
+	alike := func(m *Machine) bool {
+		return s.doomed(m) && s.wasteful(m) && m.Steady && !m.Supplement && m.Load.Pods > 0
+	}
 	if len(group) >= many || !alike(group[0]) || len(s.Headroom) > 0 {
 		return nil
 	}

@@ -63,6 +63,11 @@ func TestFind(t *testing.T) {
 		{"a supplement is not swapped for spot", cluster(large, []api.Offer{large, spot}, full, 1), func(in *repack.Input) { in.Machines[0].Supplement = true }, "nothing cheaper"},
 		{"unless the Fleet opts in", cluster(large, []api.Offer{large, spot}, full, 1), func(in *repack.Input) { in.Machines[0].Supplement, in.KeepSupplements = true, false }, "1 for [large]"},
 		{"the threshold alone buys nothing", cluster(large, []api.Offer{small, large}, light, 1), func(in *repack.Input) { in.Machines[0].Steady = false }, "fits on no other machine"},
+		{"well-used machines merge", cluster(large, []api.Offer{large}, light, 2), func(in *repack.Input) { in.Machines[0].Underused, in.Machines[1].Due = false, false }, "1 for []"},
+		{"but not into one that may soon be empty", cluster(large, []api.Offer{large}, light, 2), func(in *repack.Input) {
+			in.Machines[0].Underused, in.Machines[1].Due, in.Machines[1].Fleeting = false, false, true
+		}, "nothing cheaper"},
+		{"as an underused one does", cluster(large, []api.Offer{large}, light, 2), func(in *repack.Input) { in.Machines[1].Due, in.Machines[1].Fleeting = false, true }, "1 for []"},
 		{"the budget bounds a step", cluster(large, []api.Offer{priced(small, "small", 0.05), large}, light, 20), func(in *repack.Input) { in.Allowed = 2 }, "2 for [small small]"},
 	} {
 		if tc.edit != nil {

@@ -70,8 +70,9 @@ func (s *search) without(group []*Machine, useDoomed bool) planner.Input {
 	in.Pods, in.Nodes = slices.Clone(s.Headroom), nil
 	var doomed []planner.Node
 	for _, node := range s.Cluster.Nodes {
-		isDoomed := s.doomed(s.byName[api.MachineName(node.Name)])
-		node.Closed = node.Closed || isDoomed && !useDoomed
+		m := s.byName[api.MachineName(node.Name)]
+		isDoomed := s.doomed(m)
+		node.Closed = node.Closed || isDoomed && !useDoomed || m != nil && m.Fleeting && !group[0].Underused
 		switch {
 		case going[node.Name]:
 			in.Pods = append(in.Pods, Moving(node.Pods)...)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -26,6 +27,52 @@ func (w wobbly) Offers(ctx context.Context, region api.Region, needs cloud.Needs
 		offers[i].HourlyCost = offers[i].HourlyCost.Times(0.98 + 0.04*random.Float64())
 	}
 	return offers, err
+}
+
+func TestPodsAreNotMovedOntoAMachineThatOnlyYoungPodsKeep(t *testing.T) {
+	for jobEnds, evictions := range map[bool]int{true: 0, false: 1} {
+		rig.Run(t, func(r *rig.Rig) {
+			grow(r, 2, "cx33")
+			r.Deploy("web", 1, "1700m")
+			r.Pass(5 * time.Minute)
+			r.Deploy("job", 1, "1700m")
+			r.AwaitRunning(2)
+			r.ApplyFleet(only("cx33"), rig.QuickScaleDown, func(s *api.FleetSpec) { s.ScaleDown.Threshold = new(30) })
+			if r.Pass(150 * time.Second); len(r.Cluster.Evictions()) > 0 {
+				r.Fatalf("a pod was moved while the job was young:\n%s", r.Summary())
+			}
+			if jobEnds {
+				r.Scale("job", 0)
+			}
+			if r.AwaitSize(1); len(r.Cluster.Evictions()) != evictions {
+				r.Errorf("evicted %v, want %d", r.Cluster.Evictions(), evictions)
+			}
+		})
+	}
+}
+
+func TestPodsStayMovedUntilOneOfThemLeaves(t *testing.T) {
+	rig.Run(t, func(r *rig.Rig) {
+		grow(r, 1, "cx53")
+		r.Deploy("web", 2, "500m")
+		r.AwaitRunning(2)
+		r.ApplyFleet(rig.QuickScaleDown)
+		moved := func() bool {
+			r.Pass(5 * time.Minute)
+			return strings.Contains(why(r, r.Machines()[0]).Reason, "have been moved here")
+		}
+		if !moved() {
+			r.Fatalf("the pods were not moved:\n%s", r.Summary())
+		}
+		r.Deploy("visitor", 1, "100m")
+		r.Pass(10 * time.Second)
+		if r.Scale("visitor", 0); !moved() {
+			r.Error("a pod that came and went has freed the others to be moved again")
+		}
+		if r.Scale("web", 1); moved() {
+			r.Error("the move still counts after one of its pods has left")
+		}
+	})
 }
 
 // S1.

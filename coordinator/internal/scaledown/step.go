@@ -142,6 +142,7 @@ func (w *watch) candidate(now time.Time) *repack.Machine {
 	return &repack.Machine{
 		Name: m.Name, Fleet: m.Fleet, Offer: &m.Offer, Load: w.load, Underused: t.underused, Steady: t.steady, Supplement: m.Supplement,
 		Soon: !t.at.IsZero() && t.at.Sub(now) <= w.fleet.Spec.ScaleDown.After.Std()/2, Tried: !w.examined.at.IsZero(), Moved: w.moved.count > 0,
+		Fleeting: w.fleeting,
 	}
 }
 

@@ -45,7 +45,7 @@ func (w *watch) timing(now time.Time) timing {
 	unsteady := "its pods have not yet stayed the same for spec.scaleDown.after"
 	if *policy.Consolidate {
 		steady = w.steadySince.Add(policy.After.Std())
-		if grown := w.oldestPod.Add(youth * policy.After.Std()); under.IsZero() && grown.After(steady) {
+		if grown := w.grownAt(); under.IsZero() && grown.After(steady) {
 			steady, unsteady = grown, "it is well used, and its pods are so young that they may soon end by themselves"
 		}
 	}
@@ -84,6 +84,19 @@ func (w *watch) timing(now time.Time) timing {
 		t.both = steady
 	}
 	return t
+}
+
+// maySoonGo reports whether a machine is about to go for being empty, or holds only young pods that came by themselves.
+func (w *watch) maySoonGo(now time.Time) bool {
+	if w.load.Pods == 0 {
+		return w.examined.at.IsZero()
+	}
+	return w.moved.count == 0 && now.Before(w.grownAt())
+}
+
+// grownAt is when its oldest pod is no longer taken to be short-lived.
+func (w *watch) grownAt() time.Time {
+	return w.oldestPod.Add(youth * w.fleet.Spec.ScaleDown.After.Std())
 }
 
 func shorterThan(d api.Duration) func(api.Window) bool {

@@ -26,8 +26,12 @@ type watch struct {
 	underSince, steadySince time.Time
 	// oldestPod is when the oldest of its pods was made.
 	oldestPod time.Time
-	// moved tells how often its pods have been moved since one last left it.
+	// moved tells how often its pods have been moved since one of the settlers last left it.
 	moved move
+	// settlers are the pods that it had when the last moved one came. Others come and go without changing what that achieved.
+	settlers []types.UID
+	// fleeting is what maySoonGo said at the last pass.
+	fleeting bool
 	// peers is the size of its Fleet.
 	peers int
 
@@ -82,6 +86,11 @@ func (c *Controller) observe(state *store.State, dirty map[api.MachineName]bool,
 		} else if w.underSince.IsZero() {
 			w.underSince, w.examined = now, look{}
 		}
+		if w.fleeting != w.maySoonGo(now) {
+			// Its room counts again, or no longer does, for the machines that have been examined.
+			w.fleeting = !w.fleeting
+			c.generation++
+		}
 		byFleet[m.Fleet], seen = append(byFleet[m.Fleet], w), seen+1
 	}
 	for _, watches := range byFleet {
@@ -103,7 +112,6 @@ func (c *Controller) readPods(w *watch, node *corev1.Node, now time.Time) {
 	pods, before := c.view.PodsOn(api.MachineName(node.Name)), w.pods
 	w.load, w.pods, w.oldestPod = repack.LoadOf(node, pods), nil, now
 	var arrived move
-	stayed := 0
 	for _, pod := range pods {
 		if !drain.Movable(pod) {
 			continue
@@ -111,9 +119,7 @@ func (c *Controller) readPods(w *watch, node *corev1.Node, now time.Time) {
 		if w.pods = append(w.pods, pod.UID); pod.CreationTimestamp.Time.Before(w.oldestPod) {
 			w.oldestPod = pod.CreationTimestamp.Time
 		}
-		if _, known := slices.BinarySearch(before, pod.UID); known {
-			stayed++
-		} else if m := c.moveOf(pod); m.count > arrived.count {
+		if m := c.moveOf(pod); m.count > arrived.count && !has(before, pod.UID) {
 			arrived = m
 		}
 	}
@@ -121,12 +127,20 @@ func (c *Controller) readPods(w *watch, node *corev1.Node, now time.Time) {
 		return
 	}
 	w.steadySince, w.examined = now, look{}
-	if stayed < len(before) {
-		w.moved = move{}
+	if slices.ContainsFunc(w.settlers, func(uid types.UID) bool { return !has(w.pods, uid) }) {
+		w.moved, w.settlers = move{}, nil
+	}
+	if arrived.count > 0 {
+		w.settlers = w.pods
 	}
 	if arrived.count > w.moved.count {
 		w.moved = arrived
 	}
+}
+
+func has(sorted []types.UID, uid types.UID) bool {
+	_, found := slices.BinarySearch(sorted, uid)
+	return found
 }
 
 // moveOf returns the step under way that a new pod is likely to have been made for.
