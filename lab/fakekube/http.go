@@ -18,6 +18,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -60,7 +61,10 @@ func (r request) selects(o Object) bool {
 	if pod, ok := o.(*corev1.Pod); ok {
 		set["spec.nodeName"], set["status.phase"] = pod.Spec.NodeName, string(pod.Status.Phase)
 	}
-	return (r.key.Namespace == "" || r.key.Namespace == o.GetNamespace()) && fields.ParseSelectorOrDie(r.URL.Query().Get("fieldSelector")).Matches(set)
+	query := r.URL.Query()
+	labelled, err := labels.Parse(query.Get("labelSelector"))
+	return err == nil && labelled.Matches(labels.Set(o.GetLabels())) &&
+		(r.key.Namespace == "" || r.key.Namespace == o.GetNamespace()) && fields.ParseSelectorOrDie(query.Get("fieldSelector")).Matches(set)
 }
 
 func respond(status int, body io.ReadCloser) *http.Response {

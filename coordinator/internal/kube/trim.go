@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	certv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -41,6 +42,11 @@ func (t *trimmer) trim(obj any) (any, error) {
 		o.Status.Images = nil
 	case *corev1.Pod:
 		return t.trimPod(*o), nil
+	case *certv1.CertificateSigningRequest:
+		if len(o.Status.Conditions) > 0 {
+			// It has been decided, and stays for an hour.
+			o.Spec, o.Status = certv1.CertificateSigningRequestSpec{}, certv1.CertificateSigningRequestStatus{Conditions: o.Status.Conditions}
+		}
 	case *appsv1.DaemonSet:
 		trimSpec(&o.Spec.Template.Spec)
 	case *appsv1.Deployment:

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	certv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	helpers "k8s.io/component-helpers/resource"
@@ -42,6 +43,17 @@ func TestATrimmedPodKeepsItsOwnRequestsAndNoSecrets(t *testing.T) {
 	}
 	if text := first.String(); strings.Contains(text, "hunter2") {
 		t.Errorf("the environment was kept: %s", text)
+	}
+}
+
+func TestACertificateRequestIsKeptOnlyUntilItIsDecided(t *testing.T) {
+	request := &certv1.CertificateSigningRequest{Spec: certv1.CertificateSigningRequestSpec{Request: []byte("request")}}
+	if _, _ = newTrimmer().trim(request); len(request.Spec.Request) == 0 {
+		t.Error("an open request has been emptied")
+	}
+	request.Status = certv1.CertificateSigningRequestStatus{Conditions: []certv1.CertificateSigningRequestCondition{{Type: certv1.CertificateApproved}}, Certificate: []byte("signed")}
+	if _, _ = newTrimmer().trim(request); len(request.Spec.Request)+len(request.Status.Certificate) > 0 || len(request.Status.Conditions) != 1 {
+		t.Errorf("want only the verdict of %v", request)
 	}
 }
 

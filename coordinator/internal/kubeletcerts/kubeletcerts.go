@@ -16,8 +16,14 @@ import (
 	certv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/watch"
+	informers "k8s.io/client-go/informers/certificates/v1"
+	"k8s.io/client-go/kubernetes"
 	listers "k8s.io/client-go/listers/certificates/v1"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"drover.dev/drover/coordinator/internal/kube"
 	"drover.dev/drover/coordinator/internal/records"
@@ -26,6 +32,9 @@ import (
 	"drover.dev/drover/pkg/certs"
 	"drover.dev/drover/pkg/wake"
 )
+
+// labelOwn marks the requests that the coordinator makes. Its cache leaves them out, as a cluster keeps each for an hour.
+const labelOwn = "drover.dev/first-certificate"
 
 // Approver watches the cluster's certificate requests.
 type Approver struct {
@@ -37,9 +46,11 @@ type Approver struct {
 
 // New must be called before the view runs.
 func New(s *store.Store, view *kube.View) (*Approver, error) {
-	informer := view.Informers.Certificates().V1().CertificateSigningRequests()
-	a := &Approver{store: s, view: view, requests: informer.Lister()}
-	_, err := informer.Informer().AddEventHandler(kube.OnChange(func(*certv1.CertificateSigningRequest) { a.changed.Notify() }))
+	informer := view.Informers.InformerFor(&certv1.CertificateSigningRequest{}, func(client kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
+		return informers.NewFilteredCertificateSigningRequestInformer(client, resync, nil, func(o *metav1.ListOptions) { o.LabelSelector = "!" + labelOwn })
+	})
+	a := &Approver{store: s, view: view, requests: listers.NewCertificateSigningRequestLister(informer.GetIndexer())}
+	_, err := informer.AddEventHandler(kube.OnChange(func(*certv1.CertificateSigningRequest) { a.changed.Notify() }))
 	return a, err
 }
 
@@ -84,10 +95,9 @@ func (a *Approver) Issue(ctx context.Context, m *api.Machine, requestPEM []byte)
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	changed, stop := wake.Listen(&a.changed)
-	defer stop()
-	request, err := a.view.Client.CertificatesV1().CertificateSigningRequests().Create(ctx, &certv1.CertificateSigningRequest{
-		GenerateName: "drover-" + string(m.Name) + "-", Spec: spec,
+	requests := a.view.Client.CertificatesV1().CertificateSigningRequests()
+	request, err := requests.Create(ctx, &certv1.CertificateSigningRequest{
+		GenerateName: "drover-" + string(m.Name) + "-", Labels: map[string]string{labelOwn: "true"}, Spec: spec,
 	}, metav1.CreateOptions{})
 	if err == nil {
 		err = a.decide(ctx, request, nil)
@@ -95,14 +105,18 @@ func (a *Approver) Issue(ctx context.Context, m *api.Machine, requestPEM []byte)
 	if err != nil {
 		return nil, fmt.Errorf("ask the cluster for the kubelet's certificate: %w", err)
 	}
-	for {
-		if latest, err := a.requests.Get(request.Name); err == nil && len(latest.Status.Certificate) > 0 {
-			return latest.Status.Certificate, nil
+	var certificate []byte
+	_, err = watchtools.Until(ctx, request.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+		o.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, request.Name).String()
+		return requests.Watch(ctx, o)
+	}}, func(event watch.Event) (bool, error) {
+		if latest, ok := event.Object.(*certv1.CertificateSigningRequest); ok {
+			certificate = latest.Status.Certificate
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return nil, errors.New("the cluster has not signed the kubelet's certificate: check that kube-controller-manager runs with --cluster-signing-key-file")
-		}
+		return len(certificate) > 0, nil
+	})
+	if err != nil {
+		return nil, errors.New("the cluster has not signed the kubelet's certificate: check that kube-controller-manager runs with --cluster-signing-key-file")
 	}
+	return certificate, nil
 }
