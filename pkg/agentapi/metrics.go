@@ -19,6 +19,16 @@ type Question struct {
 	// Period asks for the history of the machine or of Pod. Without it, the latest figures of all are wanted.
 	Period api.Duration `json:"period,omitempty"`
 	Pod    api.PodName  `json:"pod,omitempty"`
+	// NoPods leaves the pods out of the latest figures, of which they are nearly all.
+	NoPods bool `json:"noPods,omitempty"`
+}
+
+// WithLatest answers a question that has no Period.
+func (q Question) WithLatest(all map[api.PodName]api.Figures) Answer {
+	if own, known := all[""]; known && q.NoPods {
+		all = map[api.PodName]api.Figures{"": own}
+	}
+	return Answer{Latest: all}
 }
 
 // Answer replies to the Question with the same ID.

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
 	"net"
@@ -97,6 +98,9 @@ func (t *Transport) Hesitating(longest time.Duration) *Transport {
 // Close drops idle connections.
 func (t *Transport) Close() { t.http.CloseIdleConnections() }
 
+// onePass reads as encoding/json does, without going through the text once more beforehand.
+var onePass = jsonv2.JoinOptions(json.DefaultOptionsV1(), json.ReportErrorsWithLegacySemantics(false))
+
 // None stands for a request or reply without a body.
 type None struct{}
 
@@ -121,7 +125,7 @@ func (t *Transport) Call[Out, In any](ctx context.Context, method, path string, 
 	if _, none := any(out).(None); none {
 		return out, nil
 	}
-	if err := json.NewDecoder(reply).Decode(&out); err != nil {
+	if err := jsonv2.UnmarshalRead(reply, &out, onePass); err != nil {
 		return out, fmt.Errorf("read the coordinator's reply: %w", err)
 	}
 	return out, nil

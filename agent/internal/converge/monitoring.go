@@ -35,7 +35,7 @@ func (a *agent) monitoringLoops() []func(context.Context) {
 		if question.Period > 0 {
 			return agentapi.Answer{History: book.Over(question.Pod, question.Period.Std(), time.Now())}
 		}
-		return agentapi.Answer{Latest: book.Latest()}
+		return question.WithLatest(book.Latest())
 	}
 	return []func(context.Context){a.serveMetrics, func(ctx context.Context) { a.keepHistory(ctx, book) }}
 }

@@ -3,6 +3,8 @@ package show
 
 import (
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"fmt"
 	"io"
 	"strings"
@@ -63,7 +65,7 @@ func (p *Page) String() string {
 
 // JSON returns a value as indented JSON.
 func JSON[T any](value T) (string, error) {
-	data, err := json.MarshalIndent(value, "", "  ")
+	data, err := jsonv2.Marshal(value, json.DefaultOptionsV1(), jsontext.WithIndent("  "))
 	return string(data) + "\n", err
 }
 

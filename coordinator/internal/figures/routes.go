@@ -62,7 +62,7 @@ func (e *Exchange) Register(a huma.API, s *store.Store) {
 }
 
 func (e *Exchange) latest(ctx context.Context, m *api.Machine, pods bool) (readings []api.Reading) {
-	answer, err := e.Ask(ctx, m, agentapi.Question{})
+	answer, err := e.Ask(ctx, m, agentapi.Question{NoPods: !pods})
 	if err != nil {
 		return []api.Reading{{Machine: m.Name, Unavailable: err.Error()}}
 	}

@@ -33,10 +33,11 @@ const leaseEvery = 25 * time.Second
 
 // Kubelets stands in for every simulated machine's kubelet, with one watch for all of them.
 type Kubelets struct {
-	client kubernetes.Interface
-	pods   listers.PodLister
-	queue  workqueue.TypedRateLimitingInterface[cache.ObjectName]
-	alive  sync.Map
+	client  kubernetes.Interface
+	pods    listers.PodLister
+	indexer cache.Indexer
+	queue   workqueue.TypedRateLimitingInterface[cache.ObjectName]
+	alive   sync.Map
 }
 
 // StartKubelets works until ctx ends.
@@ -44,7 +45,7 @@ func StartKubelets(ctx context.Context, client kubernetes.Interface) (*Kubelets,
 	factory := informers.NewSharedInformerFactoryWithOptions(client, 0,
 		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.FieldSelector = "spec.nodeName!=" }))
 	k := &Kubelets{
-		client: client, pods: factory.Core().V1().Pods().Lister(),
+		client: client, pods: factory.Core().V1().Pods().Lister(), indexer: factory.Core().V1().Pods().Informer().GetIndexer(),
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[cache.ObjectName]()),
 	}
 	enqueue := func(obj any) {
@@ -55,6 +56,7 @@ func StartKubelets(ctx context.Context, client kubernetes.Interface) (*Kubelets,
 	_, err := factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: enqueue, UpdateFunc: func(_, obj any) { enqueue(obj) },
 	})
+	err = errors.Join(err, k.indexer.AddIndexers(cache.Indexers{byNode: nodeOfPod}))
 	factory.Start(ctx.Done())
 	context.AfterFunc(ctx, k.queue.ShutDown)
 	for range 4 {

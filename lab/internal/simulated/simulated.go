@@ -155,6 +155,7 @@ func (m *machine) run(ctx context.Context) (err error) {
 	defer background.Wait()
 	var once sync.Once
 	kubelet := &kubelet{Kubelets: m.kubelets, offer: m.spec.Offer}
+	session.Answer = kubelet.answer
 	return session.Run(ctx, func(updating context.Context, update agentapi.Update) {
 		d := update.Desired
 		if d == nil {
