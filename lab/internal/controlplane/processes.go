@@ -71,7 +71,8 @@ func StartProcesses(ctx context.Context, cache supplies.Cache, dir, kubeconfig s
 	client, clientErr := FreeAddress(ctx)
 	peer, peerErr := FreeAddress(ctx)
 	p = &Processes{Server: "https://" + api}
-	if err := errors.Join(binErr, etcdErr, apiErr, clientErr, peerErr, writeCredentials(dir, kubeconfig, p.Server)); err != nil {
+	_, writeErr := writeCredentials(dir, kubeconfig, p.Server)
+	if err := errors.Join(binErr, etcdErr, apiErr, clientErr, peerErr, writeErr); err != nil {
 		return p, err
 	}
 	start := func(program, flags string, more ...string) error {
@@ -120,17 +121,17 @@ const (
 		--flex-volume-plugin-dir=flex`
 )
 
-func writeCredentials(dir, kubeconfig, server string) error {
+func writeCredentials(dir, kubeconfig, server string) (*labca.CA, error) {
 	ca, err := labca.New()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	admin, err := ca.Issue(pkix.Name{CommonName: "admin", Organization: []string{"system:masters"}})
 	err = errors.Join(err, os.MkdirAll(dir, 0o700))
 	for name, data := range map[string][]byte{"ca.crt": ca.Cert, "ca.key": ca.Key, "admin.crt": admin.Cert, "admin.key": admin.Key} {
 		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 	}
-	return errors.Join(err, clientcmd.WriteToFile(clientcmdapi.Config{
+	return ca, errors.Join(err, clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{"lab": {Server: server, CertificateAuthorityData: ca.Cert}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"lab": {ClientCertificateData: admin.Cert, ClientKeyData: admin.Key}},
 		Contexts:       map[string]*clientcmdapi.Context{"lab": {Cluster: "lab", AuthInfo: "lab"}},

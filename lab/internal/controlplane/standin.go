@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -17,19 +16,21 @@ import (
 	"drover.dev/drover/lab/fakekube"
 )
 
-// StartStandIn serves a Kubernetes in memory until ctx ends. It runs no controller, and checks no credential.
+// StartStandIn serves a Kubernetes in memory until ctx ends. It runs no controller but the signer, and checks no credential.
 func StartStandIn(ctx context.Context, dir, kubeconfig string) (url string, err error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
 	}
 	url = "https://" + listener.Addr().String()
-	writeErr := writeCredentials(dir, kubeconfig, url)
-	ca, readErr := os.ReadFile(filepath.Join(dir, "ca.crt"))
+	ca, err := writeCredentials(dir, kubeconfig, url)
+	if err != nil {
+		return "", errors.Join(err, listener.Close())
+	}
 	cluster := fakekube.New()
 	cluster.PodRange = netip.MustParsePrefix(PodCIDR)
 	// What `drover-coordinator init` expects of the controller manager.
-	cluster.Put(&corev1.ConfigMap{Namespace: metav1.NamespaceSystem, Name: "kube-root-ca.crt", Data: map[string]string{"ca.crt": string(ca)}})
+	cluster.Put(&corev1.ConfigMap{Namespace: metav1.NamespaceSystem, Name: "kube-root-ca.crt", Data: map[string]string{"ca.crt": string(ca.Cert)}})
 	cluster.Put(&corev1.Secret{
 		Namespace: deploy.Namespace, Name: deploy.Coordinator, Data: map[string][]byte{corev1.ServiceAccountTokenKey: []byte("any")},
 	})
@@ -38,5 +39,5 @@ func StartStandIn(ctx context.Context, dir, kubeconfig string) (url string, err 
 	go func() {
 		_ = server.ServeTLS(listener, filepath.Join(dir, "admin.crt"), filepath.Join(dir, "admin.key"))
 	}()
-	return url, errors.Join(writeErr, readErr)
+	return url, signApproved(ctx, cluster, ca)
 }

@@ -2,6 +2,7 @@
 package labca
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -37,14 +38,9 @@ func New() (*CA, error) {
 	if err != nil {
 		return nil, err
 	}
-	pair, err := encode(certificate, key)
-	return &CA{Pair: pair, certificate: certificate, key: key}, err
-}
-
-func encode(certificate *x509.Certificate, key *ecdsa.PrivateKey) (Pair, error) {
 	certPEM, certErr := cert.EncodeCertificates(certificate)
 	keyPEM, keyErr := keyutil.MarshalPrivateKeyToPEM(key)
-	return Pair{Cert: certPEM, Key: keyPEM}, errors.Join(certErr, keyErr)
+	return &CA{Cert: certPEM, Key: keyPEM, certificate: certificate, key: key}, errors.Join(certErr, keyErr)
 }
 
 // Issue makes a certificate that serves the names and 127.0.0.1, and is a client with the subject.
@@ -53,13 +49,20 @@ func (ca *CA) Issue(subject pkix.Name, names ...string) (Pair, error) {
 	if err != nil {
 		return Pair{}, err
 	}
+	certPEM, certErr := ca.Sign(subject, key.Public(), names...)
+	keyPEM, keyErr := keyutil.MarshalPrivateKeyToPEM(key)
+	return Pair{Cert: certPEM, Key: keyPEM}, errors.Join(certErr, keyErr)
+}
+
+// Sign is Issue for a key that somebody else holds.
+func (ca *CA) Sign(subject pkix.Name, key crypto.PublicKey, names ...string) ([]byte, error) {
 	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
 		Subject: subject, DNSNames: names, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore: ca.certificate.NotBefore, NotAfter: ca.certificate.NotAfter, KeyUsage: x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-	}, ca.certificate, key.Public(), ca.key)
+	}, ca.certificate, key, ca.key)
 	if err != nil {
-		return Pair{}, err
+		return nil, err
 	}
-	return encode(&x509.Certificate{Raw: der}, key)
+	return cert.EncodeCertificates(&x509.Certificate{Raw: der})
 }
