@@ -10,12 +10,12 @@ VERSUS = go run ./bench/versus $(if $(DATA),--data $(DATA))
 bin/karpenter-kwok:
 	go -C bench/karpenter build -o $(CURDIR)/$@ sigs.k8s.io/karpenter/kwok
 
-# This takes about an hour and a half, half of it for the trace.
+# This takes nearly two hours, one of them for the trace.
 bench-versus: build bin/karpenter-kwok
 	$(VERSUS) lone
 	$(VERSUS) burst
 	$(VERSUS) footprint --contenders drover,karpenter
-	$(if $(DATA),$(VERSUS) trace,@echo "Left out, because it needs DATA: the trace")
+	$(if $(DATA),$(VERSUS) trace && $(VERSUS) trace --contenders drover --idle 25m,@echo "Left out, because it needs DATA: the trace")
 
 bench-settle: build
 	set -e; for seed in 1 2 3; do $(VERSUS) burst --contenders drover --seed $$seed $(if $(DATA),--workload mix-1000-s$$seed); done

@@ -1,7 +1,7 @@
 // Command scale measures the coordinator and its interfaces in large clusters, up to Kubernetes' own limits.
 //
-// Two cores cannot carry a real API server of that size, so the cluster is a stand-in with no scheduler. The
-// coordinators are real processes, and each agent has a connection of its own.
+// Two cores cannot carry a real API server of that size, so but for churn the cluster is a stand-in with no scheduler.
+// The coordinators are real processes, and each agent has a connection of its own.
 package main
 
 import (
@@ -42,7 +42,7 @@ func main() {
 	root := &cobra.Command{Use: "scale"}
 	add := func(use, short string, members *int, run func(context.Context) error) *cobra.Command {
 		cmd := &cobra.Command{Use: use, Short: short, RunE: func(cmd *cobra.Command, _ []string) error {
-			return labtest.With(cmd.Context(), remote.Options{Simulated: true, StandIn: true, Coordinators: *members, RestartAfter: restartAfter}, func(lab *labtest.Lab) (err error) {
+			return labtest.With(cmd.Context(), remote.Options{Simulated: true, StandIn: use != "churn", Coordinators: *members, RestartAfter: restartAfter}, func(lab *labtest.Lab) (err error) {
 				ctx, cancel := context.WithTimeout(cmd.Context(), 30*time.Minute+period)
 				defer cancel()
 				b.Lab = lab

@@ -77,10 +77,9 @@ func (b *bench) throughAPI(ctx context.Context, machines []api.Machine) error {
 const newWorkload = `{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "new"}, "spec": {"replicas": 500, "selector": {"matchLabels": {"app": "new"}},
 "template": {"metadata": {"labels": {"app": "new"}}, "spec": {"containers": [{"name": "app", "image": "app", "resources": {"requests": {"cpu": "700m", "memory": "1Gi"}}}]}}}}`
 
-// commands run with $n for the round and $m for a machine of that round. `doctor` is left out, because it waits for a
-// certificate that the stand-in never signs.
+// commands run with $n for the round and $m for a machine of that round. `doctor` finds fault with the stand-in.
 var commands = []string{
-	"status", "catalog", "top", "top pods", "network", "audit", "agents status", "members list", "notifications list", "strays list", "ca show",
+	"status", "doctor || test $? = 1", "catalog", "top", "top pods", "network", "audit", "agents status", "members list", "notifications list", "strays list", "ca show",
 	"fleets list", "fleets describe hetzner", "machines list", "machines list -o json", "machines describe $m", "why machine/$m", "why pod/default/$pod",
 	"plan --offline -f new.json", "backup backup-$n", "restore backup-$n --dry-run",
 	"fleets pause hetzner", "fleets resume hetzner", "apply -f fleet.json", "tokens create", "access create t-$m", "access revoke t-$m --yes", "network set-endpoint $m 203.0.113.$((n + 1)):51830",

@@ -9,10 +9,10 @@ import (
 	"drover.dev/drover/pkg/api"
 )
 
-// idleTime is the default of 10 minutes at the trace's speed.
-const idleTime = 10 * time.Minute / speed
-
-type drover struct{ lab *labtest.Lab }
+type drover struct {
+	lab  *labtest.Lab
+	idle time.Duration
+}
 
 // startDrover leaves every setting at its default, but for the timers.
 func startDrover(ctx context.Context, lab *labtest.Lab, s scenario) (contender, error) {
@@ -20,9 +20,9 @@ func startDrover(ctx context.Context, lab *labtest.Lab, s scenario) (contender, 
 	if err != nil {
 		return nil, err
 	}
-	fleet.Spec.ScaleDown = api.ScaleDown{After: new(api.Duration(idleTime)), MinAge: new(api.Duration(idleTime)), UsePaidTime: new(false)}
+	fleet.Spec.ScaleDown = api.ScaleDown{After: new(api.Duration(s.idle)), MinAge: new(api.Duration(s.idle)), UsePaidTime: new(false)}
 	_, err = lab.Client.ApplyFleet(ctx, fleet)
-	return drover{lab}, err
+	return drover{lab, s.idle}, err
 }
 
 func (d drover) machines(ctx context.Context) (all []machine, err error) {
@@ -39,4 +39,4 @@ func (d drover) pid(ctx context.Context) (int, error) {
 
 func (drover) sound() error { return nil }
 
-func (drover) patience() time.Duration { return 2*idleTime + 5*time.Second }
+func (d drover) patience() time.Duration { return 2*d.idle + 5*time.Second }

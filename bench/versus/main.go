@@ -47,7 +47,9 @@ type scenario struct {
 	timers, tuned []string
 	// smallCPU is the most vCPUs of the machines that tuned Karpenter tries first.
 	smallCPU int
-	run      func(context.Context, *heat) error
+	// idle is Drover's scaleDown.after and minAge.
+	idle time.Duration
+	run  func(context.Context, *heat) error
 }
 
 // heat is one contender's turn.
@@ -68,6 +70,7 @@ type bench struct {
 	seed       uint64
 	workload   string
 	smallCPU   int
+	idle       time.Duration
 }
 
 func main() {
@@ -79,10 +82,11 @@ func main() {
 	flags.StringVar(&b.workload, "workload", "", "a file in workloads/, such as mix-1000-s1 (default: one made from the seed)")
 	flags.Uint64Var(&b.seed, "seed", 201, "for the workload, and for which pods go")
 	flags.IntVar(&b.smallCPU, "small-cpu", 16, "the most vCPUs of the machines that tuned Karpenter tries first")
+	flags.DurationVar(&b.idle, "idle", 10*time.Minute, "Drover's scaleDown.after and minAge, before they are sped up as the trace is")
 	add := func(use, short string, prepare func() (scenario, error)) {
 		root.AddCommand(&cobra.Command{Use: use, Short: short, RunE: func(cmd *cobra.Command, _ []string) error {
 			s, err := prepare()
-			s.smallCPU = b.smallCPU
+			s.smallCPU, s.idle = b.smallCPU, b.idle/speed
 			for _, name := range b.contenders {
 				if err == nil {
 					err = s.runFor(cmd.Context(), name)

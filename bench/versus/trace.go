@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"drover.dev/drover/bench/internal/inputs"
+	"drover.dev/drover/pkg/api"
 	"drover.dev/drover/pkg/wake"
 )
 
@@ -34,6 +35,8 @@ func (b *bench) trace() (scenario, error) {
 	if err := errors.Join(poolErr, err); err != nil {
 		return scenario{}, fmt.Errorf("%w: name the directory with --data", err)
 	}
+	// Bare metal starts too slowly for Drover to buy it for pods, and Karpenter's provider would have it at once.
+	pool = slices.DeleteFunc(pool, func(o api.Offer) bool { return o.BareMetal })
 	span := func(from int) float64 {
 		return rows[from+arrivals-1].Number("creation_time") - rows[from].Number("creation_time")
 	}
@@ -58,15 +61,47 @@ func (b *bench) trace() (scenario, error) {
 	return scenario{pool: pool, timers: timers, run: func(ctx context.Context, h *heat) error { return replay(ctx, h, events) }}, nil
 }
 
-// meter adds up what each machine has cost, from its create call until it was last seen.
-type meter map[string]float64
+// meter holds each machine as it was last seen.
+type meter map[string]sighting
+
+type sighting struct {
+	machine
+	at time.Time
+}
 
 func (m meter) read(ctx context.Context, h *heat) error {
 	machines, err := h.machines(ctx)
 	for _, machine := range machines {
-		m[machine.name] = machine.hourlyCost * time.Since(machine.created).Hours() * speed
+		m[machine.name] = sighting{machine, time.Now()}
 	}
 	return err
+}
+
+func (m meter) bill() (sum float64) {
+	for _, s := range m {
+		sum += s.hourlyCost * s.at.Sub(s.created).Hours() * speed
+	}
+	return sum
+}
+
+// idleTime returns the median of how long the machines that have gone outlived a last pod that left by itself.
+func (m meter) idleTime(lives []life) time.Duration {
+	last := map[string]life{}
+	for _, l := range lives {
+		if l.end.After(last[l.node].end) {
+			last[l.node] = l
+		}
+	}
+	var idle []time.Duration
+	for name, s := range m {
+		if l, used := last[name]; used && !l.evicted && time.Since(s.at) > time.Second {
+			idle = append(idle, s.at.Sub(l.end)*speed)
+		}
+	}
+	if slices.Sort(idle); len(idle) == 0 {
+		return 0
+	}
+	return idle[len(idle)/2]
 }
 
 func replay(ctx context.Context, h *heat, events []event) (err error) {
@@ -86,16 +121,13 @@ func replay(ctx context.Context, h *heat, events []event) (err error) {
 			err = h.lab.Kube.AppsV1().Deployments(metav1.NamespaceDefault).Delete(ctx, e.app, metav1.DeleteOptions{})
 		}
 	}
-	var bill float64
-	for _, cost := range costs {
-		bill += cost
-	}
 	var waited time.Duration
-	for _, l := range h.pods.where(func(life) bool { return true }) {
+	lives := h.pods.where(func(life) bool { return true })
+	for _, l := range lives {
 		waited += l.waited(time.Now()) * speed
 	}
-	h.report("%d arrivals in %.1f hours: a bill of %.2f for %d machines, %d evictions, %.1f s of waiting for each arrival, %d pods left before they had a node",
-		arrivals, time.Since(start).Hours()*speed, bill, len(costs), len(h.pods.where(evicted)), waited.Seconds()/arrivals,
+	h.report("%d arrivals in %.1f hours: a bill of %.2f for %d machines that go after %.0f empty minutes, %d evictions, %.1f s of waiting for each arrival, %d pods left before they had a node",
+		arrivals, time.Since(start).Hours()*speed, costs.bill(), len(costs), costs.idleTime(lives).Minutes(), len(h.pods.where(evicted)), waited.Seconds()/arrivals,
 		len(h.pods.where(func(l life) bool { return l.node == "" && !l.end.IsZero() })))
 	return err
 }
