@@ -1,8 +1,11 @@
 package commands
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"math"
+	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -20,31 +23,18 @@ func topCommand() *cobra.Command {
 }
 
 func topPage(p *show.Page, readings []api.Reading) {
-	whole := func(value float32, unit string) string { return fmt.Sprintf("%.0f%s", value, unit) }
-	headed := false
+	first := slices.IndexFunc(readings, func(r api.Reading) bool { return r.Unavailable == "" })
+	switch used := []string{"CPU", "MEMORY", "IN", "OUT", "CPU RESERVED", "MEMORY RESERVED"}; {
+	case first < 0:
+	case readings[first].Pod != "":
+		p.Row(slices.Concat([]string{"POD"}, used, []string{"MACHINE"})...)
+	default:
+		p.Row(slices.Concat([]string{"MACHINE"}, used, []string{"DISK", "PODS", "CONTAINERS", "GPU"})...)
+	}
 	for _, r := range readings {
-		if r.Unavailable != "" {
-			continue
+		if r.Unavailable == "" {
+			topRow(p, r)
 		}
-		head := []string{"CPU", "MEMORY", "IN", "OUT", "CPU RESERVED", "MEMORY RESERVED"}
-		cells := []string{
-			whole(r.CPU, "m"), whole(r.Memory/(1<<20), "Mi"), whole(r.NetworkIn/1000, "kB/s"), whole(r.NetworkOut/1000, "kB/s"),
-			whole(r.CPUReserved, "%"), whole(r.MemoryReserved, "%"),
-		}
-		if r.Pod != "" {
-			head, cells = append([]string{"POD"}, append(head, "MACHINE")...), append([]string{string(r.Pod)}, append(cells, string(r.Machine))...)
-		} else {
-			head = append([]string{"MACHINE"}, append(head, "DISK", "PODS", "CONTAINERS", "GPU")...)
-			cells = append([]string{string(r.Machine)}, append(cells, whole(r.Disk, "%"), whole(r.Pods, ""), whole(r.Containers, ""), "")...)
-			if r.GPUMemory > 0 {
-				cells[len(cells)-1] = whole(r.GPU, "% ") + whole(r.GPUMemory/(1<<20), "Mi")
-			}
-		}
-		if !headed {
-			headed = true
-			p.Row(head...)
-		}
-		p.Row(cells...)
 	}
 	for _, r := range readings {
 		if r.Unavailable != "" {
@@ -54,4 +44,23 @@ func topPage(p *show.Page, readings []api.Reading) {
 	if len(readings) == 0 {
 		p.Line("Nothing is running.")
 	}
+}
+
+func topRow(p *show.Page, r api.Reading) {
+	whole := func(value float32, unit string) string {
+		return strconv.Itoa(int(math.RoundToEven(float64(value)))) + unit
+	}
+	cells := []string{
+		cmp.Or(string(r.Pod), string(r.Machine)), whole(r.CPU, "m"), whole(r.Memory/(1<<20), "Mi"),
+		whole(r.NetworkIn/1000, "kB/s"), whole(r.NetworkOut/1000, "kB/s"), whole(r.CPUReserved, "%"), whole(r.MemoryReserved, "%"),
+	}
+	if r.Pod != "" {
+		p.Row(append(cells, string(r.Machine))...)
+		return
+	}
+	gpu := ""
+	if r.GPUMemory > 0 {
+		gpu = whole(r.GPU, "% ") + whole(r.GPUMemory/(1<<20), "Mi")
+	}
+	p.Row(append(cells, whole(r.Disk, "%"), whole(r.Pods, ""), whole(r.Containers, ""), gpu)...)
 }

@@ -69,6 +69,7 @@ func (e *Exchange) latest(ctx context.Context, m *api.Machine, pods bool) (readi
 	if len(answer.Latest) == 0 {
 		return []api.Reading{{Machine: m.Name, Unavailable: "its agent has only just started"}}
 	}
+	readings = make([]api.Reading, 0, len(answer.Latest))
 	for _, pod := range slices.Sorted(maps.Keys(answer.Latest)) {
 		if (pod != "") == pods {
 			readings = append(readings, api.Reading{Machine: m.Name, Pod: pod, Figures: answer.Latest[pod]})

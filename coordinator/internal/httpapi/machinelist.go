@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -45,11 +46,10 @@ func (f *machineFilter) keeps(m *api.Machine) bool {
 func (s *Service) registerMachineList(a huma.API) {
 	rest.Handle(a, rest.Route{ID: "listMachines", Method: http.MethodGet, Path: "/v1/machines", Summary: "List the machines by name"},
 		func(_ context.Context, in *machineFilter) ([]api.Machine, error) {
-			machines, now := []api.Machine{}, time.Now()
-			for _, m := range records.Machines.All(s.Store.State()) {
-				if in.keeps(m) && (in.Limit == 0 || len(machines) < in.Limit) {
-					machines = append(machines, s.live(m, now))
-				}
+			kept, now := slices.DeleteFunc(records.Machines.All(s.Store.State()), func(m *api.Machine) bool { return !in.keeps(m) }), time.Now()
+			machines := make([]api.Machine, min(len(kept), cmp.Or(in.Limit, len(kept))))
+			for i := range machines {
+				machines[i] = s.live(kept[i], now)
 			}
 			return machines, nil
 		})
