@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -53,6 +54,10 @@ func TestAHalvedClusterSettlesNearAFreshPlan(t *testing.T) {
 
 func halve(r *rig.Rig, seed uint64) (over float64, evictedTwice int) {
 	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a seed must give the same case again
+	// A stated reserve gives the fresh plan the same room as the nodes have. An estimate would leave it less.
+	settings := r.MustCall[api.Settings](http.MethodGet, "/v1/settings", nil)
+	settings.Spec.Scheduling.Reserved = &api.Reserved{CPU: resource.MustParse("100m"), Memory: resource.MustParse("512Mi")}
+	r.MustCall[api.Settings](http.MethodPut, "/v1/settings", settings)
 	replicas := map[string]int32{}
 	for total := int32(0); total < 1000; {
 		name, cpu := fmt.Sprint("app", len(replicas)), []int{50, 100, 100, 250, 500, 500, 1000, 2000, 4000}[random.IntN(9)]
@@ -80,7 +85,7 @@ func halve(r *rig.Rig, seed uint64) (over float64, evictedTwice int) {
 	twice := slices.DeleteFunc(slices.Clone(evictions), func(name string) bool {
 		return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Namespace+"/"+pod.Name == name })
 	})
-	fresh := planner.Solve(planner.Input{Pods: pods[:500], Pools: []planner.Pool{{Offers: threeRatios()}}})
+	fresh := planner.Solve(planner.Input{Pods: pods[:500], Pools: []planner.Pool{{Offers: threeRatios()}}, Scheduling: settings.Spec.Scheduling})
 	over = r.Status().HourlyCost.Float()/fresh.HourlyCost().Float() - 1
 	r.Logf("%+.1f%% over a fresh plan, after %d evictions, %d of them of pods moved before", 100*over, len(evictions), len(twice))
 	r.AwaitRunning(500)
