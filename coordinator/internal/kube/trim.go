@@ -15,7 +15,7 @@ import (
 	"drover.dev/drover/pkg/api"
 )
 
-// mostSiblings bounds the trimmer's memory in a cluster where owners come and go.
+// mostSiblings bounds the trimmer's memory in a cluster with very many owners.
 const mostSiblings = 4096
 
 // trimmer drops what no decision reads. That is most of an object's size, and includes secrets in environment
@@ -88,8 +88,19 @@ func (t *trimmer) trimPod(pod corev1.Pod) *corev1.Pod {
 	} else if len(t.siblings) == mostSiblings {
 		clear(t.siblings)
 	}
-	t.siblings[owner.UID] = &pod
+	if pod.DeletionTimestamp == nil {
+		t.siblings[owner.UID] = &pod
+	}
 	return &pod
+}
+
+// forget lets go of a pod that has been deleted.
+func (t *trimmer) forget(pod *corev1.Pod) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && t.siblings[owner.UID] != nil && t.siblings[owner.UID].UID == pod.UID {
+		delete(t.siblings, owner.UID)
+	}
 }
 
 func trimStatus(pod *corev1.Pod) corev1.PodStatus {

@@ -57,6 +57,17 @@ func TestACertificateRequestIsKeptOnlyUntilItIsDecided(t *testing.T) {
 	}
 }
 
+func TestTheTrimmerKeepsNoPodThatHasGone(t *testing.T) {
+	trimmer := newTrimmer()
+	first, latest := trimmed(t, trimmer, 1, 1, "100m"), trimmed(t, trimmer, 1, 2, "100m")
+	if trimmer.forget(first); len(trimmer.siblings) != 1 {
+		t.Error("the pod that remains has been forgotten")
+	}
+	if trimmer.forget(latest); len(trimmer.siblings) != 0 {
+		t.Error("the last pod is still kept")
+	}
+}
+
 func TestAPodThatIsShrinkingStillCountsWithWhatItHas(t *testing.T) {
 	pod := trimmed(t, newTrimmer(), 1, 1, "100m")
 	has := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}

@@ -48,7 +48,8 @@ type View struct {
 
 // NewView returns a view that is empty until it is Run.
 func NewView(client kubernetes.Interface) (*View, error) {
-	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(newTrimmer().trim))
+	trimmer := newTrimmer()
+	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(trimmer.trim))
 	v := &View{
 		Client: client, Informers: factory,
 		pods: factory.Core().V1().Pods().Informer(), nodes: factory.Core().V1().Nodes().Informer(),
@@ -56,7 +57,12 @@ func NewView(client kubernetes.Interface) (*View, error) {
 	}
 	v.trouble.Store(new(errors.New("the cluster has not been read yet")))
 	v.version.Store(new(""))
-	_, podsErr := v.pods.AddEventHandler(onTransition(v.podChanged))
+	_, podsErr := v.pods.AddEventHandler(onTransition(func(before, after *corev1.Pod) {
+		if before != nil && after == nil {
+			trimmer.forget(before)
+		}
+		v.podChanged(before, after)
+	}))
 	_, nodesErr := v.nodes.AddEventHandler(OnChange(func(*corev1.Node) { v.NodesChanged.Notify() }))
 	failed := func(_ context.Context, _ *cache.Reflector, err error) { v.watchFailed.Store(&err) }
 	return v, errors.Join(podsErr, nodesErr, v.watchWorkloads(),

@@ -1,12 +1,13 @@
 package web
 
 import (
+	"maps"
 	"net"
 	"net/http"
 	"sync"
+	"time"
 
 	"golang.org/x/time/rate"
-	"k8s.io/utils/lru"
 
 	"drover.dev/drover/pkg/api"
 )
@@ -20,23 +21,31 @@ type Limiter struct {
 	perSecond, burst int
 
 	mu      sync.Mutex
-	callers *lru.Cache
+	callers map[string]*rate.Limiter
+	swept   time.Time
 }
 
 // NewLimiter returns a Limiter whose refusals call a caller by the noun.
 func NewLimiter(noun string, perSecond, burst int) *Limiter {
-	return &Limiter{noun: noun, perSecond: perSecond, burst: burst, callers: lru.New(mostCallers)}
+	return &Limiter{noun: noun, perSecond: perSecond, burst: burst, callers: map[string]*rate.Limiter{}}
 }
 
 // Allow counts one request, and refuses it if the caller is over its rate.
 func (l *Limiter) Allow(caller string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	known, _ := l.callers.Get(caller)
-	bucket, ok := known.(*rate.Limiter)
-	if !ok {
+	if now := time.Now(); now.Sub(l.swept) > time.Minute {
+		// A full bucket is as good as a new one.
+		maps.DeleteFunc(l.callers, func(_ string, bucket *rate.Limiter) bool { return bucket.TokensAt(now) >= float64(l.burst) })
+		l.swept = now
+	}
+	bucket := l.callers[caller]
+	if bucket == nil {
+		if len(l.callers) == mostCallers {
+			clear(l.callers)
+		}
 		bucket = rate.NewLimiter(rate.Limit(l.perSecond), l.burst)
-		l.callers.Add(caller, bucket)
+		l.callers[caller] = bucket
 	}
 	if !bucket.Allow() {
 		return api.Errorf(http.StatusTooManyRequests, "%s %s is over its %d requests a second: slow down", l.noun, caller, l.perSecond)
