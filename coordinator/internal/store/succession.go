@@ -19,20 +19,26 @@ import (
 func (s *Store) witness(ctx context.Context, w wire) {
 	hungUp, stop := wake.Listen(&w.stream.hungUp)
 	defer stop()
+	// called is the term whose end has been called. A second call would depose the winner.
+	var called uint64
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-hungUp:
 		}
+		term := s.raft.CurrentTerm()
 		leader, known := s.Leader()
 		rest := slices.DeleteFunc(s.Members(), func(m Member) bool { return !m.Voter || m.ID == leader.ID })
-		if !known || len(rest) < 2 || rest[1].ID != s.id || !refuses(w.stream.Network, leader.Address) {
+		if term == called || !known || len(rest) < 2 || rest[1].ID != s.id || !refuses(w.stream.Network, leader.Address) {
 			continue
 		}
 		if still, _ := s.Leader(); still == leader {
 			order := &raft.TimeoutNowRequest{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(s.id)}
-			_ = w.TimeoutNow(raft.ServerID(rest[0].ID), raft.ServerAddress(rest[0].Address), order, &raft.TimeoutNowResponse{}) // the timeout remains
+			// If this fails, the timeout remains.
+			if w.TimeoutNow(raft.ServerID(rest[0].ID), raft.ServerAddress(rest[0].Address), order, &raft.TimeoutNowResponse{}) == nil {
+				called = term
+			}
 		}
 	}
 }

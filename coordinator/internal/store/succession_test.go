@@ -141,3 +141,26 @@ func TestAnElectionGetsPastConnectionsToARestartedMember(t *testing.T) {
 	group[0].kill()
 	group[1].leads(t)
 }
+
+// A leader has several connections, which do not end at the same moment.
+func TestEachFurtherHangUpCallsNoFurtherElection(t *testing.T) {
+	for range 20 {
+		group := processes(t, 3)
+		term := group[0].raft.CurrentTerm()
+		ctx, stop := context.WithCancel(t.Context())
+		var hangingUp sync.WaitGroup
+		hangingUp.Go(func() {
+			for ctx.Err() == nil {
+				if conn, err := (sockets{group[0]}).Dial(group[2].member().Address, time.Second); err == nil {
+					_ = conn.Close()
+				}
+			}
+		})
+		group[0].kill()
+		group[1].leads(t)
+		stop()
+		if hangingUp.Wait(); group[1].raft.CurrentTerm() != term+1 {
+			t.Fatalf("it took %d elections", group[1].raft.CurrentTerm()-term)
+		}
+	}
+}
